@@ -1,0 +1,3 @@
+"""Wasserstein gradient flows in one and two dimensions."""
+
+__version__ = "0.1.0"

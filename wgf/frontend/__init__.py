@@ -1,0 +1,1 @@
+"""What users touch: the experiment file, the command line and pictures."""

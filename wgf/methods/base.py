@@ -1,0 +1,55 @@
+"""What a method is, and what it tells the driver as it runs."""
+
+from abc import ABC, abstractmethod
+from collections.abc import Iterator, Mapping
+from dataclasses import asdict, dataclass
+from typing import Any, ClassVar
+
+from wgf.problem.grid import Array, Grid
+from wgf.problem.problem import Problem
+
+
+@dataclass(frozen=True)
+class Step:
+    """A time step has ended at `t`. Every step of a run has the same keys in its `record`."""
+
+    t: float
+    record: Mapping[str, float]
+
+
+@dataclass(frozen=True)
+class Snapshot:
+    """The density at a requested time, with its diagnostics by the method's own quadrature."""
+
+    t: float
+    density: Array
+    diagnostics: Mapping[str, float | Array]
+
+
+@dataclass(frozen=True)
+class Remark:
+    """Something that the user should know about a result, such as a grid that is too coarse."""
+
+    text: str
+
+
+Event = Step | Snapshot | Remark
+
+
+@dataclass(frozen=True)
+class Method(ABC):
+    """A way to follow a flow. Its fields are its options, under the same names in an experiment file."""
+
+    name: ClassVar[str]
+
+    @abstractmethod
+    def evolve(self, problem: Problem, times: Array) -> Iterator[Event]:
+        """Follow the flow, with one `Snapshot` at each of the increasing `times`, the first of which is 0."""
+
+    @abstractmethod
+    def memory(self, grid: Grid) -> int:
+        """The most bytes that a run on this grid needs, apart from stored snapshots."""
+
+    def describe(self) -> dict[str, Any]:
+        """The `solver` of an experiment file."""
+        return {"method": self.name, **asdict(self)}

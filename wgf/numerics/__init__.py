@@ -1,0 +1,1 @@
+"""Numerical kernels that the methods share."""

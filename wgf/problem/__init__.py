@@ -1,0 +1,1 @@
+"""What is to be solved: grids, formulas, densities and energies."""

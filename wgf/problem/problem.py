@@ -1,0 +1,35 @@
+"""One flow to follow: an energy and a start, on a grid."""
+
+from functools import cached_property
+
+import numpy as np
+
+from wgf.errors import under
+from wgf.problem.densities import DensityLike, as_density
+from wgf.problem.energy import FDivergence, GridEnergy
+from wgf.problem.grid import Array, Grid
+
+
+class Problem:
+    """The statement of a flow. Values on the grid are computed when a method first asks for them."""
+
+    def __init__(self, energy: FDivergence, initial: DensityLike, grid: Grid) -> None:
+        self.energy = energy
+        with under("initial"):
+            self.initial = as_density(initial)
+        self.grid = grid
+
+    @cached_property
+    def start(self) -> Array:
+        with under("initial"):
+            return np.exp(self.initial.log_cells(self.grid))
+
+    @cached_property
+    def grid_energy(self) -> GridEnergy:
+        with under("energy"):
+            return self.energy.on(self.grid)
+
+    def remarks(self) -> list[str]:
+        """What the user should know about how the densities sit on the grid."""
+        densities = {"initial": self.initial, "energy.target": self.energy.target}
+        return [f"{key}: {remark}" for key, density in densities.items() for remark in density.remarks(self.grid)]
