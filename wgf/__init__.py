@@ -1,3 +1,55 @@
-"""Wasserstein gradient flows in one and two dimensions."""
+"""Wasserstein gradient flows in one and two dimensions.
+
+Names are imported when first used, so that `import wgf` and `wgf --help` do not wait for NumPy and Numba.
+"""
+
+from importlib import import_module
+from typing import TYPE_CHECKING
 
 __version__ = "0.1.0"
+
+if TYPE_CHECKING:
+    from wgf.driver import UnfinishedError as UnfinishedError
+    from wgf.driver import solve as solve
+    from wgf.errors import InputError as InputError
+    from wgf.errors import SolverError as SolverError
+    from wgf.errors import WgfError as WgfError
+    from wgf.frontend.experiment import run as run
+    from wgf.frontend.plots import plot as plot
+    from wgf.methods import FiniteVolume as FiniteVolume
+    from wgf.problem.densities import Gaussian as Gaussian
+    from wgf.problem.densities import Mixture as Mixture
+    from wgf.problem.densities import Point as Point
+    from wgf.problem.densities import Potential as Potential
+    from wgf.problem.densities import Samples as Samples
+    from wgf.problem.densities import Uniform as Uniform
+    from wgf.problem.energy import FDivergence as FDivergence
+    from wgf.problem.formula import Formula as Formula
+    from wgf.problem.grid import Grid as Grid
+    from wgf.result import Result as Result
+    from wgf.storage import load as load
+else:
+    _EXPORTS = {
+        "driver": ["UnfinishedError", "solve"],
+        "errors": ["InputError", "SolverError", "WgfError"],
+        "frontend.experiment": ["run"],
+        "frontend.plots": ["plot"],
+        "methods": ["FiniteVolume"],
+        "problem.densities": ["Gaussian", "Mixture", "Point", "Potential", "Samples", "Uniform"],
+        "problem.energy": ["FDivergence"],
+        "problem.formula": ["Formula"],
+        "problem.grid": ["Grid"],
+        "result": ["Result"],
+        "storage": ["load"],
+    }
+    _HOMES = {name: module for module, names in _EXPORTS.items() for name in names}
+    __all__ = sorted(_HOMES)
+
+    def __getattr__(name: str) -> object:
+        if name not in _HOMES:
+            raise AttributeError(f"module 'wgf' has no attribute {name!r}")
+        globals()[name] = getattr(import_module(f"wgf.{_HOMES[name]}"), name)
+        return globals()[name]
+
+    def __dir__() -> list[str]:
+        return [*__all__, "__version__"]

@@ -1,0 +1,180 @@
+"""The one loop that every method runs in. It owns snapshots, progress, remarks and the stop reason."""
+
+import logging
+import os
+from array import array
+from collections import defaultdict
+from collections.abc import Callable, Iterator, Mapping
+from functools import cache
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import psutil
+from numpy.typing import ArrayLike
+
+from wgf.errors import InputError, SolverError, WgfError
+from wgf.methods import FiniteVolume
+from wgf.methods.base import Event, Method, Remark, Snapshot, Step
+from wgf.problem.densities import DensityLike
+from wgf.problem.energy import FDivergence
+from wgf.problem.grid import Array, Grid
+from wgf.problem.problem import Problem
+from wgf.recorders import FileRecorder, MemoryRecorder, check_output
+from wgf.result import COMPLETE, Header, Result
+from wgf.storage import Row
+
+Progress = Callable[[float, float], None]
+
+CONTAINER_LIMITS = (Path("/sys/fs/cgroup/memory.max"), Path("/sys/fs/cgroup/memory/memory.limit_in_bytes"))
+
+logger = logging.getLogger("wgf")
+
+
+class UnfinishedError(SolverError):
+    """The run stopped part of the way. `result` holds the snapshots that it had finished."""
+
+    result: Result
+
+
+def solve(
+    energy: FDivergence,
+    initial: DensityLike,
+    grid: Grid,
+    times: ArrayLike,
+    method: Method | None = None,
+    *,
+    output: str | os.PathLike[str] | None = None,
+    force: bool = False,
+    progress: Progress | None = None,
+    config: Mapping[str, Any] | None = None,
+) -> Result:
+    """Follow the gradient flow of `energy` from `initial`, with a snapshot at 0 and at each of `times`.
+
+    `method` is `FiniteVolume()` by default. Snapshots are kept in memory, or written to the HDF5 file
+    `output` as they come; `force` lets a complete run replace a file of that name. `progress(t, end)` is
+    called after each time step. `config` is the experiment to record, by default what the objects say of themselves.
+
+    Raises `InputError` for a bad request, which leaves no file, and `SolverError` for a run that fails.
+    """
+    method = FiniteVolume() if method is None else method
+    _check_kinds(energy, grid, method)
+    problem, times = Problem(energy, initial, grid), _snapshot_times(times)
+    stored = 8 * grid.size * len(times)
+    _check_memory(grid, method.memory(grid), stored if output is None else 0)
+    if output is not None:
+        check_output(Path(output), force, stored)
+
+    journal = _Journal(progress, float(times[-1]))
+    rows = journal.rows(method.evolve(problem, times))
+    first = next(rows)
+    journal.remarks[:0] = problem.remarks()
+    config = _describe(problem, times, method) if config is None else config
+    header = Header(grid, config, energy.equation(), energy.label, problem.grid_energy.arrays())
+    recorder = (
+        MemoryRecorder(header, first, len(times))
+        if output is None
+        else FileRecorder(Path(output), force, header, first, len(times), journal.remarks)
+    )
+    del first
+
+    try:
+        logger.info("Solving %s", header.equation)
+        for row in rows:
+            recorder.add(row)
+            del row  # or it would stay in memory while the method makes the next one
+    except BaseException as error:
+        result = recorder.finish(journal.steps(), journal.remarks, _stop_reason(error))
+        kept = f"The snapshots up to t = {result.t[-1]:g} are in {result.path or 'the `result` of this error'}."
+        if isinstance(error, SolverError):
+            unfinished = UnfinishedError(f"{error}\n{kept}")
+            unfinished.result = result
+            raise unfinished from error
+        if result.path:
+            error.add_note(kept)
+        raise
+    return recorder.finish(journal.steps(), journal.remarks, COMPLETE)
+
+
+class _Journal:
+    """Keeps what a method says between its snapshots."""
+
+    def __init__(self, progress: Progress | None, end: float) -> None:
+        self.progress, self.end = progress, end
+        self.remarks: list[str] = []
+        self.columns: defaultdict[str, array[float]] = defaultdict(lambda: array("d"), t=array("d"))
+
+    def rows(self, events: Iterator[Event]) -> Iterator[Row]:
+        for event in events:
+            match event:
+                case Step():
+                    for name, value in event.record.items():
+                        self.columns[name].append(value)
+                    self.columns["t"].append(event.t)
+                    if self.progress:
+                        self.progress(event.t, self.end)
+                case Snapshot():
+                    yield {"t": event.t, "density": event.density, **event.diagnostics}
+                case Remark() if event.text not in self.remarks:
+                    self.remarks.append(event.text)
+            del event
+
+    def steps(self) -> dict[str, Array]:
+        # An interrupt may have come in the middle of a step's record, before its time.
+        return {name: np.array(column)[: len(self.columns["t"])] for name, column in self.columns.items()}
+
+
+def _stop_reason(error: BaseException) -> str:
+    if not isinstance(error, Exception):
+        return "interrupted"
+    return f"failed: {error}" if isinstance(error, WgfError) else f"failed: {error!r}"
+
+
+def _describe(problem: Problem, times: Array, method: Method) -> dict[str, Any]:
+    return {
+        "domain": problem.grid.describe(),
+        "energy": problem.energy.describe(),
+        "initial": problem.initial.describe(),
+        "time": {"end": float(times[-1]), "snapshots": times.tolist()},
+        "solver": method.describe(),
+    }
+
+
+def _check_kinds(energy: object, grid: object, method: object) -> None:
+    for value, kind, example, key in (
+        (energy, FDivergence, "wgf.FDivergence('hellinger', target=wgf.Gaussian(0, 1))", "energy"),
+        (grid, Grid, "wgf.Grid(x=(-5, 5), cells=512)", "grid"),
+        (method, Method, "wgf.FiniteVolume()", "method"),
+    ):
+        if not isinstance(value, kind):
+            raise InputError(f"expected an object such as {example}, got a {type(value).__name__}", key)
+
+
+def _snapshot_times(times: ArrayLike) -> Array:
+    try:
+        values = np.array(times, dtype=np.float64, ndmin=1)
+    except (TypeError, ValueError):
+        raise InputError(f"expected a list of times such as [0.5, 1], got {times!r}", "time") from None
+    if values.ndim == 1 and values.size:
+        values = np.concatenate(([0.0], values[1:] if values[0] == 0 else values))
+        if values.size > 1 and np.isfinite(values).all() and (values[1:] > values[:-1]).all():
+            return values
+    raise InputError(f"expected finite times that increase from 0, such as [0, 0.5, 1], got {times!r}", "time")
+
+
+def _check_memory(grid: Grid, working: int, stored: int) -> None:
+    if working + stored > _memory_limit():
+        remedy = "store fewer snapshots, or give an `output` file" if working < _memory_limit() else "use fewer cells"
+        raise InputError(
+            f"{' x '.join(map(str, grid.shape))} cells need {(working + stored) / 1e9:.3g} GB of memory, "
+            f"and this machine has {_memory_limit() / 1e9:.3g} GB; {remedy}",
+            "domain",
+            "cells",
+        )
+
+
+@cache
+def _memory_limit() -> int:
+    """The machine's memory in bytes, or the container's share of it."""
+    limits = [path.read_text().strip() for path in CONTAINER_LIMITS if path.exists()]
+    return min([psutil.virtual_memory().total, *(int(limit) for limit in limits if limit != "max")])
