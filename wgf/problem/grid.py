@@ -43,6 +43,10 @@ class Axis:
     def centres(self) -> Array:
         return self.low + self.width * (np.arange(self.cells) + 0.5)
 
+    def in_cells(self, x: Array) -> Array:
+        """Positions in units of a cell, in which the centres are 0, 1, 2, ..."""
+        return (x - self.low) / self.width - 0.5
+
 
 class Grid:
     """A uniform grid of cells: `Grid(x=(-5, 5), cells=512)` or `Grid(x=(0, 1), y=(0, 2), cells=(64, 128))`.
@@ -81,6 +85,11 @@ class Grid:
     def mesh(self) -> tuple[Array, ...]:
         """The cell centres, one array for each axis, shaped so that they broadcast to the grid."""
         return tuple(np.meshgrid(*(axis.centres for axis in self.axes), indexing="ij", sparse=True))
+
+    @property
+    def coordinates(self) -> dict[str, Array]:
+        """The mesh by the names of its axes, as formulas take it."""
+        return {axis.name: centres for axis, centres in zip(self.axes, self.mesh, strict=True)}
 
     def integrate(self, values: Array) -> float:
         return float(values.sum()) * self.cell_volume

@@ -1,0 +1,82 @@
+"""What every form of density provides."""
+
+import math
+from abc import ABC, abstractmethod
+from typing import Any
+
+import numpy as np
+from numpy.typing import ArrayLike, NDArray
+
+from wgf.errors import InputError
+from wgf.problem.grid import Array, Grid
+
+NOTICEABLE = 1e-3
+"""The share of a density's mass that the box may cut off without a remark."""
+
+
+class Density(ABC):
+    """A density that can be laid on any grid, where it is scaled to mass 1."""
+
+    @abstractmethod
+    def log_profile(self, grid: Grid) -> Array:
+        """The log density at the cell centres, up to a constant, in a shape that broadcasts to the grid."""
+
+    @abstractmethod
+    def describe(self) -> Any:
+        """The density as an experiment file gives it."""
+
+    def log_cells(self, grid: Grid) -> Array:
+        """The log density at the cell centres, with mass 1 by the midpoint rule; -inf where it is empty."""
+        profile = self.log_profile(grid)
+        top = profile.max()
+        if top == -np.inf:
+            raise InputError("the density is zero at every cell centre, so it has no mass; check the domain's size")
+        log = np.subtract(profile, top, out=np.empty(grid.shape))
+        weights = np.maximum(log, -100.0)  # exp is slow where it underflows, and e^-100 adds nothing to the sum
+        log -= math.log(grid.integrate(np.exp(weights, out=weights)))
+        return log
+
+    def remarks(self, grid: Grid) -> list[str]:
+        """What the user should know about how the density sits on the grid."""
+        return []
+
+    def __repr__(self) -> str:
+        return f"<{type(self).__name__} {self.describe()!r}>"
+
+
+def real_array(values: ArrayLike, *key: str) -> Array:
+    """A copy of `values` in double precision."""
+    try:
+        array = np.asarray(values)
+    except ValueError:
+        raise InputError("expected an array of numbers, but its rows differ in length", *key) from None
+    if array.dtype.kind not in "biuf":
+        raise InputError(f"expected real numbers, got {values!r:.60}", *key)
+    return array.astype(float)
+
+
+def position(values: ArrayLike, *key: str) -> Array:
+    """A point on a line or in a plane."""
+    point = np.atleast_1d(real_array(values, *key))
+    if point.shape not in ((1,), (2,)) or not np.isfinite(point).all():
+        raise InputError(f"expected a finite number, or [x, y] in 2D, got {values!r:.60}", *key)
+    return point
+
+
+def check_dimension(point: Array, grid: Grid, *key: str) -> None:
+    if len(point) != grid.ndim:
+        expected = "one number" if grid.ndim == 1 else "[x, y]"
+        raise InputError(f"the domain is {grid.ndim}D, so give {expected}, not {plain(point)}", *key)
+
+
+def plain(values: Array) -> Any:
+    """An array as a number or nested lists."""
+    return values.item() if values.size == 1 else values.tolist()
+
+
+def refuse(faulty: NDArray[np.bool_], grid: Grid, fault: str, remedy: str) -> None:
+    """Raise an error that locates the first faulty cell, if there is one."""
+    if faulty.any():
+        cell = np.unravel_index(faulty.argmax(), grid.shape)
+        place = ", ".join(f"{axis.name} = {axis.centres[i]:.6g}" for axis, i in zip(grid.axes, cell, strict=True))
+        raise InputError(f"{fault} at {place} ({faulty.sum():,} of {grid.size:,} cells); {remedy}")
