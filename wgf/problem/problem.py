@@ -6,8 +6,9 @@ import numpy as np
 
 from wgf.errors import under
 from wgf.problem.densities import DensityLike, as_density
-from wgf.problem.energy import FDivergence, GridEnergy
+from wgf.problem.energy import FDivergence
 from wgf.problem.grid import Array, Grid
+from wgf.problem.grid_energy import GridEnergy
 
 
 class Problem:

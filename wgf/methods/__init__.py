@@ -1,0 +1,6 @@
+"""The ways to follow a flow, by the name that an experiment file gives them."""
+
+from wgf.methods.base import Method
+from wgf.methods.finite_volume import FiniteVolume
+
+METHODS: dict[str, type[Method]] = {method.name: method for method in (FiniteVolume,)}

@@ -1,0 +1,102 @@
+"""The direct solver of (c - A) x = b, for 1D grids and the coarsest grid of the multigrid.
+
+Elimination follows Grassmann, Taksar and Heyman: a pivot is the sum of what leaves its cell, never a
+difference. So it stays accurate when the capacity c is lost in the round-off of the rates, as on long steps.
+"""
+
+import math
+
+import numpy as np
+from numpy.typing import NDArray
+
+from wgf.numerics.hops import Hops
+from wgf.numerics.jit import kernel
+from wgf.problem.grid import Array
+
+
+def bandwidth(hops: Hops) -> int:
+    """How far apart two neighbours lie in the order of elimination."""
+    return min(_strides(hops))
+
+
+def _strides(hops: Hops) -> list[int]:
+    """The bandwidth if axis 0, or axis 1, is the slow one. A periodic axis is folded, which doubles it."""
+    return [
+        math.prod(hops.shape) // cells * (1 + wraps) for cells, wraps in zip(hops.shape, hops.periodic, strict=True)
+    ]
+
+
+class Banded:
+    def __init__(self, hops: Hops) -> None:
+        self._rates = hops.rates
+        slow = int(np.argmin(_strides(hops)))
+        places = [np.arange(cells) for cells in hops.shape]
+        if hops.periodic[slow]:
+            places[slow] = np.minimum(2 * places[slow], 2 * (hops.shape[slow] - places[slow]) - 1)
+        places[slow] *= hops.shape[1 - slow]
+        self._places = np.add.outer(*places)
+        self._band = np.empty((self._places.size, 2 * bandwidth(hops) + 1))
+        self._work = np.empty(self._places.size)
+
+    def factor(self, capacity: Array) -> None:
+        _assemble(self._rates, capacity, self._places, self._band, self._work)
+        _eliminate(self._band, self._work)
+
+    def solve(self, rhs: Array, x: Array) -> None:
+        _substitute(self._band, self._places, rhs, x, self._work)
+
+
+@kernel
+def _assemble(rates: Array, capacity: Array, places: NDArray[np.intp], band: Array, leak: Array) -> None:
+    """band[k, width + d] is the rate from the cell in place k to that in place k + d."""
+    band[:] = 0
+    width, (rows, columns) = band.shape[1] // 2, places.shape
+    for i in range(rows):
+        for j in range(columns):
+            k = places[i, j]
+            leak[k] = capacity[i, j]
+            below = (places[i - 1, j], places[i, j - 1])
+            above = (places[i + 1 - rows, j], places[i, j + 1 - columns])
+            for axis in range(2):
+                if rates[axis, 0, i, j]:
+                    band[k, width + below[axis] - k] += rates[axis, 0, i, j]
+                if rates[axis, 1, i, j]:
+                    band[k, width + above[axis] - k] += rates[axis, 1, i, j]
+
+
+@kernel
+def _eliminate(band: Array, leak: Array) -> None:
+    """Reroute whatever enters each cell to where it would leave for. The middle column ends as 1/pivot."""
+    size, width = band.shape[0], band.shape[1] // 2
+    for k in range(size):
+        onward = band[k, width + 1 :]
+        pivot = leak[k]
+        for rate in onward:
+            pivot += rate
+        band[k, width] = inverse = 1 / pivot
+        for d in range(width):
+            onward[d] *= inverse
+        for d in range(1, min(width, size - 1 - k) + 1):
+            rate, rerouted = band[k + d, width - d], band[k + d, width - d + 1 :]
+            leak[k + d] += rate * (leak[k] * inverse)
+            for e in range(width):
+                rerouted[e] += rate * onward[e]
+
+
+@kernel
+def _substitute(band: Array, places: NDArray[np.intp], rhs: Array, x: Array, work: Array) -> None:
+    size, width = band.shape[0], band.shape[1] // 2
+    for cell, k in enumerate(places.flat):
+        work[k] = rhs.flat[cell]
+    for k in range(size):
+        value, later, shares = work[k], work[k + 1 :], band[k, width + 1 :]
+        for d in range(min(width, size - 1 - k)):
+            later[d] += shares[d] * value
+    for k in range(size - 1, -1, -1):
+        work[k] = value = work[k] * band[k, width]
+        reach = min(width, k)
+        earlier, rates = work[k - reach :], band[k, width - reach :]
+        for d in range(reach):
+            earlier[d] += rates[d] * value
+    for cell, k in enumerate(places.flat):
+        x.flat[cell] = work[k]

@@ -1,0 +1,104 @@
+"""Mass that hops between neighbouring cells: the one spatial operator of the finite-volume method.
+
+    (A s)_i = Σ_j (rate_ji s_j - rate_ij s_i)
+
+Arrays have two axes, and a 1D grid is a single row. Both axes wrap round; a wall is a rate of zero.
+"""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from wgf.numerics.jit import inline, kernel
+from wgf.numerics.threads import spread, strips
+from wgf.problem.grid import Array, Grid
+
+# The rise of potential into a cell where the target vanishes: high enough that nothing climbs it.
+CLIFF = 750.0
+
+
+@dataclass(frozen=True)
+class Hops:
+    """`rates[axis, 0]` and `rates[axis, 1]` lead from each cell to its lower and its upper neighbour."""
+
+    rates: Array
+    widths: tuple[float, ...]
+    periodic: tuple[bool, ...]
+
+    @property
+    def shape(self) -> tuple[int, ...]:
+        return self.rates.shape[2:]
+
+    @classmethod
+    def scharfetter_gummel(cls, log_p: Array, grid: Grid, unit: float) -> "Hops":
+        """A s = div(grad s - s grad log p), to second order, with lengths measured in `unit`.
+
+        The rate up a rise δ of -log p is B(δ)/h², where B(z) = z/(e^z - 1). So A p = 0 exactly.
+        """
+        padding = 2 - grid.ndim
+        log_p = np.atleast_2d(log_p)
+        rates = np.zeros((2, 2, *log_p.shape))
+        for index, axis in enumerate(grid.axes, padding):
+            with np.errstate(invalid="ignore"):
+                rise = log_p - np.roll(log_p, -1, index)
+            if not np.isfinite(rise).all():
+                np.nan_to_num(rise, copy=False, posinf=CLIFF, neginf=-CLIFF)
+            height = np.clip(np.abs(rise), 1e-300, 700)
+            uphill = np.where(height < 700, height / np.expm1(height), 0)
+            forward, backward = uphill - np.minimum(rise, 0), uphill + np.maximum(rise, 0)
+            if not axis.periodic:
+                forward.swapaxes(0, index)[-1] = backward.swapaxes(0, index)[-1] = 0
+            np.multiply(np.roll(backward, 1, index), (unit / axis.width) ** 2, out=rates[index, 0])
+            np.multiply(forward, (unit / axis.width) ** 2, out=rates[index, 1])
+        widths = (np.inf,) * padding + tuple(axis.width / unit for axis in grid.axes)
+        return cls(rates, widths, (False,) * padding + tuple(axis.periodic for axis in grid.axes))
+
+    def flux(self, s: Array, axis: int) -> Array:
+        """What passes from each cell to its upper neighbour on `axis`."""
+        return self.rates[axis, 1] * s - np.roll(self.rates[axis, 0] * s, -1, axis)
+
+    def add_to(self, total: Array, s: Array) -> None:
+        """total += A s."""
+        spread(lambda rows: _add_net_inflow(self.rates, s, total, rows.start, rows.stop), strips(s.shape), s.size)
+
+    def action(self, s: Array, q: Array) -> float:
+        """Σ (flux * width)² / q over all faces, with q the mean of the two cells."""
+        return sum(
+            _action(self.rates, s, q, axis) * width**2 for axis, width in enumerate(self.widths) if width < np.inf
+        )
+
+
+@kernel
+def _action(rates: Array, s: Array, q: Array, axis: int) -> float:
+    total, (rows, columns) = 0.0, s.shape
+    for i in range(rows):
+        k = (i + 1 - axis) % rows
+        for j in range(columns):
+            m = j + axis if j + axis < columns else 0
+            flux, mass = rates[axis, 1, i, j] * s[i, j] - rates[axis, 0, k, m] * s[k, m], q[i, j] + q[k, m]
+            total += 2 * flux * (flux / mass) if mass > 0 else 0.0
+    return total
+
+
+@inline
+def _net_inflow(rates: Array, s: Array, i: int, up: int, down: int, j: int, left: int, right: int) -> float:
+    """Both cells of a face compute its flux by the same operations, so round-off moves mass but loses none."""
+    here = s[i, j]
+    across = (rates[0, 1, up, j] * s[up, j] - rates[0, 0, i, j] * here) + (
+        rates[0, 0, down, j] * s[down, j] - rates[0, 1, i, j] * here
+    )
+    along = (rates[1, 1, i, left] * s[i, left] - rates[1, 0, i, j] * here) + (
+        rates[1, 0, i, right] * s[i, right] - rates[1, 1, i, j] * here
+    )
+    return across + along
+
+
+@kernel
+def _add_net_inflow(rates: Array, s: Array, total: Array, start: int, stop: int) -> None:
+    rows, last = s.shape[0], s.shape[1] - 1
+    for i in range(start, stop):
+        up, down = (i - 1) % rows, (i + 1) % rows
+        total[i, 0] += _net_inflow(rates, s, i, up, down, 0, last, 1)
+        for j in range(1, last):
+            total[i, j] += _net_inflow(rates, s, i, up, down, j, j - 1, j + 1)
+        total[i, last] += _net_inflow(rates, s, i, up, down, last, last - 1, 0)

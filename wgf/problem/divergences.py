@@ -1,0 +1,182 @@
+"""The f-divergences, each as a few functions of l = log u, where u = q/p.
+
+The flow of D_f(p‖q) = ∫ q f(p/q) is dq/dt = div(p grad P(u)), with the pressure P(u) = -f'(1/u) + constant.
+Everything takes log u, because p underflows in ordinary boxes while log p does not.
+"""
+
+from abc import ABC, abstractmethod
+from functools import cached_property
+from typing import NamedTuple
+
+import numpy as np
+
+from wgf.problem.grid import Array
+
+# The diffusivity is held within exp(±200) of its value at the target. That is "at once" and "never" on any
+# time scale, and it leaves room for products with rates, steps and densities.
+LOG_DIFFUSIVITY_LIMIT = 200.0
+FAR = 1e9  # stands for an infinite log u
+TINY = 1e-290  # stands for a density of 0
+_SIZES = np.geomspace(1e-3, FAR, 500)
+
+
+class Pressure(NamedTuple):
+    """P near one value of u. The constant in P makes P(0) = 0 wherever P(0) is finite."""
+
+    ratio: Array  # P(u)/u, so that p P(u) = q * ratio needs no p
+    diffusivity: Array  # P'(u)
+    exponent: Array | float  # 1 + u P''/P': the a for which P bends like u^a
+
+
+class Divergence(ABC):
+    """A convex generator f, shifted by a linear term so that f(1) = f'(1) = 0."""
+
+    law: str  # P(u) as text
+    linear = False  # is P proportional to u?
+    offset = 0.0  # f(1) before the shift
+
+    @abstractmethod
+    def pressure(self, log_u: Array) -> Pressure: ...
+
+    @abstractmethod
+    def integrand(self, log_u: Array) -> Array:
+        """q f(p/q) over the greater of p and q, which overflows only where the divergence does."""
+
+    @cached_property
+    def curvature(self) -> float:
+        """f''(1), the speed of the flow near the target."""
+        return float(self.pressure(np.zeros(1)).diffusivity[0])
+
+    @property
+    def flat(self) -> bool:
+        """Is f''(1) zero, as far as a table of f can tell?"""
+        return bool(self.curvature < 1e-3 * self.pressure(np.array([-0.5, 0.5])).diffusivity.min())
+
+    @cached_property
+    def span(self) -> tuple[float, float]:
+        """The range of log u in which `pressure` may be called."""
+        low, high = _range_within(LOG_DIFFUSIVITY_LIMIT, np.abs(self._log_speeds))
+        return max(low, -FAR), min(high, FAR)
+
+    @cached_property
+    def reach(self) -> tuple[float, float]:
+        """The range of log u just after the start: beyond it diffusion fills or drains a cell at once."""
+        return self.slower_than(LOG_DIFFUSIVITY_LIMIT)
+
+    def slower_than(self, log_speed: float) -> tuple[float, float]:
+        """The range of log u in which the diffusivity is within exp(log_speed) times that at the target."""
+        return _range_within(log_speed, self._log_speeds)
+
+    @cached_property
+    def _log_speeds(self) -> Array:
+        with np.errstate(all="ignore"):
+            diffusivity = self.pressure(np.array([-_SIZES, _SIZES])).diffusivity
+            return np.log(diffusivity / self.curvature)
+
+    def at(self, q: Array, log_p: Array) -> Pressure:
+        """The pressure of a density. It and its slope are finite even where q or p is 0."""
+        log_u = np.log(np.maximum(q, TINY))
+        log_u -= log_p
+        return self.pressure(np.clip(log_u, *self.span, out=log_u))
+
+    @cached_property
+    def limits(self) -> Array:
+        """The integrand where q = 0 and where p = 0."""
+        with np.errstate(all="ignore"):
+            near, far = self.integrand(np.array([[-FAR, FAR], [-2 * FAR, 2 * FAR]]))
+            return np.where(far < 1.01 * near, far, np.inf)
+
+    def between(self, q: Array, p: Array, log_p: Array) -> float:
+        """Σ q f(p/q), which may be infinite."""
+        with np.errstate(all="ignore"):
+            log_u = np.log(q) - log_p
+            values = self.integrand(np.clip(log_u, -FAR, FAR))
+            size = np.abs(log_u)
+            # The closed forms cancel near u = 1, where the series is good to 1e-6 of its value.
+            np.copyto(values, self.curvature / 2 * size * size, where=size < 1e-6)
+            np.copyto(values, self.limits[0], where=log_u == -np.inf)
+            np.copyto(values, self.limits[1], where=log_u == np.inf)
+            greater = np.maximum(p, q)
+            values *= greater
+            np.copyto(values, 0.0, where=greater == 0)
+            return float(values.sum())
+
+
+def _range_within(limit: float, values: Array) -> tuple[float, float]:
+    """The range of log u around 0 in which `values`, given at ∓`_SIZES`, do not pass `limit`."""
+    low, high = (_SIZES[max(int(np.argmax(side)) - 1, 0)] if side.any() else np.inf for side in values > limit)
+    return -float(low), float(high)
+
+
+def box_cox(log_u: Array, a: float) -> Array:
+    """(u^a - 1)/a, and log u at a = 0."""
+    return np.expm1(a * log_u) / a if a else log_u
+
+
+class Alpha(Divergence):
+    """f(r) = scale (r^(1-a) - (1 - a) r - a) / (a (a - 1)), with P(u) = scale u^a / a."""
+
+    def __init__(self, a: float, scale: float = 1.0, offset: float = 0.0) -> None:
+        self.a, self.scale, self.offset, self.linear = a, scale, offset, a == 1
+        factor, shape = (scale / a, "u" if a == 1 else f"u^{a:g}") if a else (scale, "log u")
+        self.law = shape if factor == 1 else f"{factor:.6g} {shape}"
+
+    def pressure(self, log_u: Array) -> Pressure:
+        diffusivity = self.scale * np.exp((self.a - 1) * log_u)
+        # Near a = 0 the constant 1/a would swamp the pressure, so P(1) = 0 takes the place of P(0) = 0.
+        ratio = diffusivity / self.a if abs(self.a) > 1e-3 else diffusivity * box_cox(log_u, -self.a)
+        return Pressure(ratio, diffusivity, self.a)
+
+    def integrand(self, log_u: Array) -> Array:
+        # Swapping p and q swaps a and 1 - a, so one formula in the lesser over the greater serves both sides.
+        log_ratio = -np.abs(log_u)
+        linear = np.expm1(log_ratio)
+
+        def side(a: float) -> Array:
+            if abs(a - 1) > 0.25:
+                return (box_cox(log_ratio, a) - linear) * (self.scale / (a - 1))
+            return (np.exp(min(a, 1) * log_ratio) * box_cox(log_ratio, abs(a - 1)) - linear) * (self.scale / a)
+
+        return np.where(log_u < 0, side(self.a), side(1 - self.a))
+
+
+class Jeffreys(Divergence):
+    """f(r) = (r - 1) log r, with P(u) = u + log u."""
+
+    law = "u + log u"
+
+    def pressure(self, log_u: Array) -> Pressure:
+        r = np.exp(-log_u)
+        diffusivity = 1 + r
+        return Pressure(1 + r * log_u, diffusivity, 1 / diffusivity)
+
+    def integrand(self, log_u: Array) -> Array:
+        log_ratio = -np.abs(log_u)
+        return log_ratio * np.expm1(log_ratio)
+
+
+class JensenShannon(Divergence):
+    """f(r) = (r log r - (r + 1) log((r + 1)/2)) / 2, with P(u) = log(1 + u) / 2."""
+
+    law = "log(1 + u) / 2"
+
+    def pressure(self, log_u: Array) -> Pressure:
+        u = np.exp(np.maximum(log_u, -40))
+        exponent = 1 / (1 + u)
+        return Pressure(np.log1p(u) / (2 * u), exponent / 2, exponent)
+
+    def integrand(self, log_u: Array) -> Array:
+        log_ratio = -np.abs(log_u)
+        less = np.expm1(log_ratio)
+        return ((1 + less) * log_ratio - (2 + less) * np.log1p(less / 2)) / 2
+
+
+NAMED: dict[str, Divergence] = {
+    "reverse-kl": Alpha(1),
+    "forward-kl": Alpha(0),
+    "jeffreys": Jeffreys(),
+    "hellinger": Alpha(0.5, scale=0.5),
+    "jensen-shannon": JensenShannon(),
+    "pearson": Alpha(2, scale=2),
+    "neyman": Alpha(-1, scale=2),
+}
