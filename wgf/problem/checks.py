@@ -3,6 +3,7 @@
 import math
 import re
 from collections.abc import Collection
+from contextlib import suppress
 from difflib import get_close_matches
 from numbers import Real
 
@@ -14,10 +15,16 @@ def canonical(name: str) -> str:
     return re.sub(r"[\s_-]+", "-", name.strip().lower())
 
 
+def guess(name: str, known: Collection[str]) -> str:
+    """A question that offers the known name nearest to `name`, if any is near."""
+    spellings = {canonical(other): other for other in known}
+    nearest = get_close_matches(canonical(name), spellings, n=1)
+    return f"Did you mean '{spellings[nearest[0]]}'? " if nearest else ""
+
+
 def suggestion(name: str, known: Collection[str]) -> str:
     """The remedy for an unknown name: the nearest known one, and the whole list."""
-    nearest = get_close_matches(canonical(name), known, n=1)
-    return (f"Did you mean '{nearest[0]}'? " if nearest else "") + f"The choices are {', '.join(known)}"
+    return f"{guess(name, known)}The choices are {', '.join(known)}"
 
 
 def choice(value: object, known: Collection[str], *key: str | int) -> str:
@@ -28,9 +35,11 @@ def choice(value: object, known: Collection[str], *key: str | int) -> str:
 
 
 def finite(value: object, *key: str | int) -> float:
-    if isinstance(value, bool) or not isinstance(value, Real) or not math.isfinite(value):
-        raise InputError(f"expected a finite number, got {value!r}", *key)
-    return float(value)
+    if isinstance(value, Real) and not isinstance(value, bool):
+        with suppress(OverflowError):  # a whole number may be too large for a float
+            if math.isfinite(value):
+                return float(value)
+    raise InputError(f"expected a finite number, got {value!r:.60}", *key)
 
 
 def positive(value: object, *key: str | int) -> float:

@@ -85,8 +85,8 @@ def _lattice(rows: Array, path: Path) -> Table:
     """Rows of coordinates and a value, in any order."""
     if rows.shape[1] not in (2, 3):
         raise InputError(
-            f"{path.name} has {rows.shape[1]} columns; give x and the value, or x, y and the value, with no index "
-            "column (a bare array of values goes in a .npy)"
+            f"{path.name} has numbers in {rows.shape[1]} column{'s' * (rows.shape[1] > 1)}; give x and the value, or "
+            "x, y and the value, with no index column (a bare array of values goes in a .npy)"
         )
     coordinates, indices = zip(*(np.unique(column, return_inverse=True) for column in rows.T[:-1]), strict=True)
     shape = tuple(map(len, coordinates))
@@ -98,7 +98,10 @@ def _lattice(rows: Array, path: Path) -> Table:
     table, flat = Table(np.empty(shape), coordinates), np.ravel_multi_index(indices, shape)
     counts = np.bincount(flat)
     if counts.max() > 1:
-        raise InputError(f"{path.name} has {counts.max()} rows for {table.locate(int(counts.argmax()))}; keep one")
+        raise InputError(
+            f"{path.name} has {counts.max()} rows for {table.locate(int(counts.argmax()))}; give each point once, "
+            "with its value in the last column"
+        )
     table.values.flat[flat] = rows[:, -1]
     return table
 

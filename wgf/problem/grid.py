@@ -113,7 +113,8 @@ class Grid:
 
 
 def _axis(name: str, bounds: Any, cells: int, boundary: str) -> Axis:
-    if not isinstance(bounds, list | tuple | np.ndarray) or len(bounds) != 2:
+    bounds = bounds.tolist() if isinstance(bounds, np.ndarray) else bounds
+    if not isinstance(bounds, list | tuple) or len(bounds) != 2:
         raise InputError(f"expected the two ends of the axis, such as [-5, 5], got {bounds!r}", name)
     axis = Axis(name, finite(bounds[0], name), finite(bounds[1], name), cells, boundary)
     if axis.length <= 0:
@@ -126,7 +127,8 @@ def _axis(name: str, bounds: Any, cells: int, boundary: str) -> Axis:
 
 
 def _counts(cells: Any, ndim: int) -> list[int]:
-    counts = list(cells) if isinstance(cells, list | tuple | np.ndarray) else [cells] * ndim
+    cells = cells.tolist() if isinstance(cells, np.ndarray) else cells
+    counts = list(cells) if isinstance(cells, list | tuple) else [cells] * ndim
     if len(counts) != ndim:
         raise InputError(f"got {len(counts)} counts for a {ndim}D domain; give one, or one for each axis", "cells")
     if not all(isinstance(count, Integral) and int(count) >= FEWEST_CELLS for count in counts):

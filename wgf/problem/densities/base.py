@@ -29,7 +29,7 @@ class Density(ABC):
         """The log density at the cell centres, with mass 1 by the midpoint rule; -inf where it is empty."""
         profile = self.log_profile(grid)
         top = profile.max()
-        if top == -np.inf:
+        if not np.isfinite(top):
             raise InputError("the density is zero at every cell centre, so it has no mass; check the domain's size")
         log = np.subtract(profile, top, out=np.empty(grid.shape))
         weights = np.maximum(log, -100.0)  # exp is slow where it underflows, and e^-100 adds nothing to the sum

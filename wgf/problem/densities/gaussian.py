@@ -39,6 +39,7 @@ class Gaussian(Density):
             with under("cov"):
                 self.cov = _covariance(real_array(cov), len(self.mean))
 
+    @np.errstate(over="ignore", invalid="ignore")  # a mean 1e200 cells away leaves no mass, which is reported as such
     def log_profile(self, grid: Grid) -> Array:
         check_dimension(self.mean, grid, "gaussian", "mean")
         widths = np.array([axis.width for axis in grid.axes])
@@ -47,8 +48,7 @@ class Gaussian(Density):
         factor = np.linalg.cholesky(self.cov[order][:, order]) / widths[order, None]
         cells = np.indices(grid.shape, dtype=float, sparse=True)
         means = [grid.axes[i].in_cells(self.mean[i]) for i in order]
-        with np.errstate(over="ignore"):
-            return _log_normal([grid.axes[i] for i in order], [cells[i] for i in order], means, factor)
+        return _log_normal([grid.axes[i] for i in order], [cells[i] for i in order], means, factor)
 
     def remarks(self, grid: Grid) -> list[str]:
         check_dimension(self.mean, grid, "gaussian", "mean")

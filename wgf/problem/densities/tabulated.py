@@ -45,12 +45,14 @@ class File(Density):
     def remarks(self, grid: Grid) -> list[str]:
         remarks = []
         for i, (axis, nodes) in enumerate(zip(grid.axes, self._nodes(grid), strict=True)):
+            if _spans_a_period(nodes, axis):
+                continue
             knots, _ = _extend(nodes, axis)
             span = f"{self.path.name} has {axis.name} from {nodes[0]:.4g} to {nodes[-1]:.4g}"
             if knots[0] > axis.low or knots[-1] < axis.high:
                 remarks.append(f"{span}, and the density is zero in the rest of the box")
             masses = self.table.values.swapaxes(0, i).reshape(len(nodes), -1).sum(1) * np.gradient(nodes)
-            lost = masses[(nodes < axis.low - axis.width / 2) | (nodes > axis.high + axis.width / 2)].sum()
+            lost = masses[abs(nodes - (axis.low + axis.high) / 2) > (0.5 + 1e-4) * axis.length].sum()
             if lost > NOTICEABLE * masses.sum():
                 remarks.append(f"{span}, and the box cuts off about {100 * lost / masses.sum():.3g}% of it")
         return remarks
@@ -70,6 +72,11 @@ class File(Density):
         return self.table.coordinates or tuple(stretched)
 
 
+def _spans_a_period(nodes: Array, axis: Axis) -> bool:
+    seam = axis.length - (nodes[-1] - nodes[0])
+    return axis.periodic and -0.1 < seam / max(nodes[1] - nodes[0], nodes[-1] - nodes[-2]) < 1.5
+
+
 def _extend(nodes: Array, axis: Axis) -> tuple[Array, Any]:
     """The knots of the piecewise-linear interpolant, and the row of values that each takes.
 
@@ -77,9 +84,9 @@ def _extend(nodes: Array, axis: Axis) -> tuple[Array, Any]:
     that is within one spacing.
     """
     rows, first, last = np.arange(len(nodes)), nodes[1] - nodes[0], nodes[-1] - nodes[-2]
-    seam = axis.length - (nodes[-1] - nodes[0])
-    if axis.periodic and 0.01 * last < seam < 1.5 * max(first, last):
-        start = nodes - axis.length * np.round((nodes[0] - axis.low) / axis.length)
+    if _spans_a_period(nodes, axis):
+        rows = rows[nodes - nodes[0] < axis.length - 0.01 * last]  # the last node may be the first again
+        start = nodes[rows] - axis.length * np.round((nodes[0] - axis.low) / axis.length)
         return np.concatenate([start - axis.length, start, start + axis.length]), np.tile(rows, 3)
     low = nodes[0] - first * (1.01 if nodes[0] - axis.low < 1.01 * first else 0.5)
     high = nodes[-1] + last * (1.01 if axis.high - nodes[-1] < 1.01 * last else 0.5)

@@ -10,9 +10,9 @@ import re
 import sys
 import unicodedata
 from collections.abc import Mapping
-from difflib import get_close_matches
 
 from wgf.errors import InputError
+from wgf.problem.checks import guess
 from wgf.problem.formula.tree import FOLDED, FUNCTIONS, Node, Number, Operation, Variable
 
 LONGEST = 100_000
@@ -168,10 +168,10 @@ class _Translator:
             raise InputError(f"{name!r} is a function and needs brackets, as in {name}(x)")
         known = [*VARIABLES, *self.numbers]
         if len(name) == 2 and all(letter in known for letter in name):
-            guess = f"Did you mean '{name[0]}*{name[1]}'? "
+            nearest = f"Did you mean '{name[0]}*{name[1]}'? "
         else:
-            guess = _guess(name.replace("π", "pi"), known)
-        raise InputError(f"the symbol {name!r} is not known. {guess}Give it a value under `parameters`")
+            nearest = guess(name.replace("π", "pi"), [*known, "uniform"])
+        raise InputError(f"the symbol {name!r} is not known. {nearest}Give it a value under `parameters`")
 
     def function(self, name: str, count: int) -> str:
         """The tree's name for a function that is called with `count` arguments."""
@@ -179,7 +179,7 @@ class _Translator:
             raise InputError(f"{name!r} is not a function; a product needs *, as in {name}*(x + 1)")
         if name not in CALLABLE:
             known = [*FUNCTIONS, *RECIPROCALS]
-            raise InputError(f"the function {name!r} is not known. {_guess(name, known)}There are {', '.join(known)}")
+            raise InputError(f"the function {name!r} is not known. {guess(name, known)}There are {', '.join(known)}")
         own = SYNONYMS.get(name) or RECIPROCALS.get(name) or name
         if own in FOLDED and count < 2:
             raise InputError(f"{name} takes two or more arguments, got {count}")
@@ -195,9 +195,3 @@ def _chain(node: ast.expr, links: tuple[type, ...]) -> list[ast.expr]:
         terms.append(ast.UnaryOp(ast.USub(), node.right) if isinstance(node.op, ast.Sub) else node.right)
         node = node.left
     return [node, *reversed(terms)]
-
-
-def _guess(name: str, known: list[str]) -> str:
-    by_lower_case = {other.lower(): other for other in known}
-    nearest = get_close_matches(name.lower(), by_lower_case, n=1)
-    return f"Did you mean {by_lower_case[nearest[0]]!r}? " if nearest else ""
