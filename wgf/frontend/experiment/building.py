@@ -1,0 +1,101 @@
+"""From the sections of an experiment to the objects that `solve` takes."""
+
+from collections.abc import Mapping
+from typing import Any
+
+import numpy as np
+
+from wgf.errors import InputError, under
+from wgf.frontend.experiment import schema
+from wgf.frontend.experiment.values import Context
+from wgf.methods import METHODS, FiniteVolume
+from wgf.methods.base import Method
+from wgf.problem.checks import choice, positive
+from wgf.problem.densities import Density, File, Gaussian, Mixture, Point, Potential, Samples, as_density
+from wgf.problem.energy import FDivergence
+from wgf.problem.grid import Array, Grid
+
+MOST_SNAPSHOTS = 1_000_000
+
+
+def grid(section: schema.DomainSection) -> Grid:
+    return Grid(section.x, section.y, cells=section.cells, boundary=section.boundary)
+
+
+def density(section: schema.DensitySection) -> Density:
+    form = _only_one(section, list(_FORMS))
+    return _FORMS[form](getattr(section, form))
+
+
+def _mixture(parts: list[schema.PartSection]) -> Mixture:
+    weighted = any(part.weight is not None for part in parts)
+    pairs = []
+    for i, part in enumerate(parts):
+        with under("mixture", i):
+            if weighted and part.weight is None:
+                raise InputError("the key 'weight' is missing; give one to every part, or to none for equal parts")
+            pairs.append((1.0 if part.weight is None else part.weight, density(part)))
+    return Mixture(pairs)
+
+
+_FORMS: dict[str, Any] = {
+    "density": as_density,
+    "potential": Potential,
+    "gaussian": lambda section: Gaussian(section.mean, section.cov),
+    "mixture": _mixture,
+    "point": Point,
+    "file": File,
+    "samples": Samples,
+}
+
+
+def energy(section: schema.EnergySection) -> FDivergence:
+    divergence: Any = section.divergence
+    if isinstance(divergence, schema.GeneratorSection):
+        with under("divergence"):
+            form = _only_one(divergence, ["alpha", "f"])
+        divergence = {form: getattr(divergence, form)}
+    with under("target"):
+        target = density(section.target)
+    return FDivergence(divergence, target=target, weight=section.weight, normalize=section.normalize)
+
+
+def times(section: schema.TimeSection) -> tuple[Array, dict[str, Any]]:
+    """The times of the snapshots, from 0 to the end, and the section with its defaults filled in."""
+    listed = isinstance(section.snapshots, list)
+    if section.end is None and not (listed and any(section.snapshots)):
+        raise InputError(f"give a time above 0 at which to end, as in {section.example}")
+    end = positive(max(section.snapshots) if section.end is None else section.end, "end")
+    with under("snapshots"):
+        values = _listed(section.snapshots, end) if listed else _counted(section.snapshots, end)
+    return values, {"end": end, "snapshots": values.tolist() if listed else len(values)}
+
+
+def _counted(count: float, end: float) -> Array:
+    if count != int(count) or not 2 <= count <= MOST_SNAPSHOTS:
+        raise InputError(f"expected a count from 2 to {MOST_SNAPSHOTS:,}, or a list of times, got {count:g}")
+    return np.linspace(0, end, int(count))
+
+
+def _listed(listed: list[float], end: float) -> Array:
+    rounding = 1e-14 * end  # 3*0.1 is meant to be 0.3
+    for i, t in enumerate(listed):
+        if not 0 <= t <= end + rounding:
+            raise InputError(f"the time {t:g} is not between 0 and the end, {end:g}", i)
+        if i and t <= listed[i - 1]:
+            raise InputError(f"the times must increase, but {t:g} follows {listed[i - 1]:g}", i)
+    return np.array([0.0, *(t for t in listed if 0 < t < end - rounding), end])
+
+
+def method(data: Any, context: Context) -> Method:
+    name = data.get("method") if isinstance(data, Mapping) else None
+    kind = FiniteVolume if name is None else METHODS[choice(name, METHODS, "method")]
+    section = schema.validate(schema.solver_section(kind), {} if data is None else data, context)
+    return kind(**{option: getattr(section, option) for option in section.model_fields_set - {"method"}})
+
+
+def _only_one(section: schema.Section, keys: list[str]) -> str:
+    given = [key for key in keys if key in section.model_fields_set]
+    if len(given) != 1:
+        raise InputError(f"give exactly one of {', '.join(keys)}; got {' and '.join(given) or 'none'}")
+    return given[0]

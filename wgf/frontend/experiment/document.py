@@ -1,0 +1,70 @@
+"""An experiment as plain data that remembers where each key was written."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import Any
+
+from wgf.errors import InputError, Key, under
+from wgf.frontend.experiment import yaml_text
+
+
+@dataclass
+class Document:
+    data: Any
+    folder: Path
+    """The folder to which paths in the data are relative."""
+    places: dict[Key, str] = field(default_factory=dict)
+
+    @classmethod
+    def from_file(cls, path: Path) -> "Document":
+        try:
+            with path.open("rb") as stream:
+                text = stream.read(yaml_text.MOST_BYTES + 1)
+        except OSError as error:
+            raise InputError(f"cannot read {path}: {error.strerror}; `wgf examples` lists experiments") from None
+        data, places = yaml_text.load(text, lambda line: f"{path}:{line}")
+        return cls(data, path.absolute().parent, {**places, (): str(path)})
+
+    def assign(self, setting: str) -> Key:
+        """Carry out `key.path=value`, whose value is YAML."""
+        path, equals, text = setting.partition("=")
+        place = f"--set {setting}"
+        if not equals:
+            error = InputError("expected key.path=value, such as domain.cells=512")
+            error.place = place
+            raise error
+        with under(*path.strip().split(".")):
+            value, _ = yaml_text.load(text, lambda _: place)
+        return self.set(path.strip(), value, place)
+
+    def set(self, path: str, value: Any, place: str) -> Key:
+        """Put `value` at a dotted path, in which numbers count the items of a list from 0."""
+        key = tuple(int(part) if part.isdecimal() else part for part in path.split("."))
+        try:
+            self.data = _replaced(self.data, key, value)
+        except InputError as error:
+            error.place = place
+            raise
+        self.places = {other: where for other, where in self.places.items() if other[: len(key)] != key}
+        for length in range(1, len(key) + 1):
+            self.places.setdefault(key[:length], place)
+        return key
+
+    def place(self, key: Key) -> str:
+        """Where `key` was written, or else the nearest key above it."""
+        return next((self.places[key[:n]] for n in range(len(key), -1, -1) if key[:n] in self.places), "")
+
+
+def _replaced(data: Any, key: Key, value: Any) -> Any:
+    """A copy of `data` with `value` at `key`. What is not on the way there is shared."""
+    if not key:
+        return value
+    first = key[0]
+    with under(first):
+        if not isinstance(first, int):
+            mapping = data if isinstance(data, Mapping) else {}
+            return {**mapping, first: _replaced(mapping.get(first), key[1:], value)}
+        if not isinstance(data, list | tuple) or first >= len(data):
+            raise InputError("there is no such item; count from 0, or set the whole list")
+        return [*data[:first], _replaced(data[first], key[1:], value), *data[first + 1 :]]

@@ -1,0 +1,125 @@
+"""The kinds of single value in an experiment, and the parameters that they may use."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass
+from graphlib import CycleError, TopologicalSorter
+from numbers import Integral
+from os import PathLike
+from pathlib import Path
+from typing import Annotated, Any
+
+import numpy as np
+from pydantic import PlainValidator, ValidationInfo
+
+from wgf.errors import InputError, under
+from wgf.problem.checks import finite
+from wgf.problem.formula import Formula, parameter_name
+from wgf.problem.formula.syntax import names_in, quoted
+
+MOST_PARAMETERS = 1000
+
+
+@dataclass(frozen=True)
+class Context:
+    """What a value may depend on."""
+
+    parameters: Mapping[str, float]
+    folder: Path
+
+
+def constant(value: Any, parameters: Mapping[str, float]) -> float:
+    """A number, or the value of a formula such as 2*pi/a."""
+    if not isinstance(value, str):
+        return finite(value)
+    number = float(Formula(value, parameters)())
+    if not np.isfinite(number):
+        raise InputError(f"expected a finite number, but {quoted(value)} is {number}")
+    return number
+
+
+def resolve_parameters(given: Any) -> dict[str, float]:
+    """The parameters as numbers. Each may use the others, in any order."""
+    if not isinstance(given, Mapping):
+        raise InputError(f"expected names with their values, such as {{a: 3}}, got {given!r:.60}")
+    if len(given) > MOST_PARAMETERS:
+        raise InputError(f"there may be {MOST_PARAMETERS:,} parameters, not {len(given):,}; put data in a file")
+    names = {parameter_name(name): name for name in given}
+    needs = {
+        symbol: sorted(names_in(given[name]) & names.keys()) if isinstance(given[name], str) else []
+        for symbol, name in names.items()
+    }
+    try:
+        order = list(TopologicalSorter(needs).static_order())
+    except CycleError as error:
+        cycle = error.args[1][::-1]
+        raise InputError(f"{' needs '.join(cycle)}; give one of them a number", names[cycle[0]]) from None
+    numbers = dict.fromkeys(names, 0.0)  # the later names too, for the sake of suggestions
+    for symbol in order:
+        with under(names[symbol]):
+            numbers[symbol] = constant(given[names[symbol]], numbers)
+    return numbers
+
+
+def _context(info: ValidationInfo) -> Context:
+    assert isinstance(info.context, Context)
+    return info.context
+
+
+def _real(value: Any, info: ValidationInfo) -> float:
+    return constant(value, _context(info).parameters)
+
+
+def _whole(value: Any, info: ValidationInfo) -> int:
+    if isinstance(value, Integral) and not isinstance(value, bool):
+        return int(value)
+    number = _real(value, info)
+    if not number.is_integer():
+        raise InputError(f"expected a whole number, got {number!r}")
+    return int(number)
+
+
+def _one_or_many(single: Any, depth: int) -> Any:
+    """A validator for one value, or for lists of them to the given depth."""
+
+    def validate(value: Any, info: ValidationInfo, levels: int = depth) -> Any:
+        if isinstance(value, np.ndarray):
+            value = value.tolist()
+        if not levels or not isinstance(value, list | tuple | range):
+            return single(value, info)
+        items = []
+        for i, item in enumerate(value):
+            with under(i):
+                items.append(validate(item, info, levels - 1))
+        return items
+
+    return validate
+
+
+def _function(value: Any, info: ValidationInfo) -> Any:
+    """A formula. From Python, a function or an array will also do."""
+    if callable(value) or isinstance(value, np.ndarray):
+        return value
+    if isinstance(value, bool) or not isinstance(value, str | int | float):
+        raise InputError(f"expected a formula, got {value!r:.60}")
+    return Formula(str(value), _context(info).parameters)
+
+
+def _data(value: Any, info: ValidationInfo) -> Any:
+    """The path of a data file. From Python, the array itself will also do."""
+    if isinstance(value, np.ndarray):
+        return value
+    if not isinstance(value, str | PathLike):
+        raise InputError(f"expected the path of a file, got {value!r:.60}")
+    return Path(value) if str(value).startswith("~/") else _context(info).folder / value
+
+
+_Number = float | str
+
+Real = Annotated[float, PlainValidator(_real, _Number)]
+Whole = Annotated[int, PlainValidator(_whole, int | str)]
+Reals = Annotated[Any, PlainValidator(_one_or_many(_real, 1), _Number | list[_Number])]
+Wholes = Annotated[Any, PlainValidator(_one_or_many(_whole, 1), int | str | list[int | str])]
+Matrix = Annotated[Any, PlainValidator(_one_or_many(_real, 2), _Number | list[_Number | list[_Number]])]
+Function = Annotated[Any, PlainValidator(_function, _Number)]
+Data = Annotated[Any, PlainValidator(_data, str)]
+Walls = Annotated[Any, PlainValidator(lambda value: value, str | dict[str, str])]
