@@ -179,6 +179,8 @@ def test_file_saved_on_windows(write, encoding):
         ({"energy": "{target: 1, divergence: kl}"}, "3: energy.divergence", "reverse-kl"),
         ({"energy": "{target: 1, divergence: {f: log(r)}}"}, "3: energy.divergence", "convex"),
         ({"energy": "{target: 1, divergence: {alfa: 1}}"}, "3: energy.divergence.alfa", "'alpha'"),
+        ({"energy": "{target: 1, divergence: }"}, "3: energy.divergence", "no value"),
+        ({"solver": "{tolerance: }"}, "6: solver.tolerance", "no value"),
         ({"energy": "{target: 1, weight: true}"}, "3: energy.weight", "number"),
         ({"energy": "{target: 1, normalize: maybe}"}, "3: energy.normalize", "true or false"),
         ({"initial": "exp(-z^2)"}, "4: initial: ", "'z'"),

@@ -93,7 +93,7 @@ def _lattice(rows: Array, path: Path) -> Table:
     if np.prod(shape) > len(rows):
         raise InputError(
             f"{path.name} has {shape[0]} values of x and {shape[-1]} of y, but only {len(rows)} rows; give a row for "
-            "every pair (scattered points go under `samples`)"
+            "every pair, or only two columns for a 1D density (scattered points go under `samples`)"
         )
     table, flat = Table(np.empty(shape), coordinates), np.ravel_multi_index(indices, shape)
     counts = np.bincount(flat)

@@ -25,6 +25,7 @@ from pydantic import (
 
 from wgf.errors import InputError
 from wgf.frontend.experiment.values import Context, Data, Function, Matrix, Real, Reals, Walls, Whole, Wholes
+from wgf.methods import FiniteVolume
 from wgf.methods.base import Method
 from wgf.problem.checks import canonical, suggestion
 from wgf.problem.densities import Density
@@ -32,7 +33,7 @@ from wgf.problem.files import PICTURES, RUNS, TEXT
 
 
 class Section(BaseModel):
-    """A mapping with fixed keys. A key with no value counts as left out."""
+    """A mapping with fixed keys. A key with no value counts as left out, unless that would choose a default."""
 
     model_config = ConfigDict(extra="forbid", frozen=True, defer_build=True)
     example: ClassVar[str]
@@ -52,6 +53,8 @@ class Section(BaseModel):
         for name, field in fields.items():
             if name not in given and field.is_required():
                 raise InputError(f"the key '{name}' is missing; add it, as in {cls.example}")
+            if name in data and name not in given and field.default is not None:
+                raise InputError(f"there is no value; give one, or leave the key out for {field.default!r}", name)
         return given
 
 
@@ -162,14 +165,14 @@ class ExperimentSection(Section):
 
 class SolverSection(Section):
     example = "{method: finite-volume}"
-    method: Any = None
+    method: str = FiniteVolume.name
 
 
 @cache
 def solver_section(method: type[Method]) -> type[SolverSection]:
     """The keys of `solver` for one method, which are the fields of its class."""
     kinds = get_type_hints(method)
-    options: dict[str, Any] = {field.name: (_option(kinds[field.name]), None) for field in dataclasses.fields(method)}
+    options: dict[str, Any] = {f.name: (_option(kinds[f.name]), f.default) for f in dataclasses.fields(method)}
     return create_model(f"{method.__name__}Section", __base__=SolverSection, **options)
 
 
