@@ -70,7 +70,8 @@ def solve(
     first = next(rows)
     journal.remarks[:0] = problem.remarks()
     config = _describe(problem, times, method) if config is None else config
-    header = Header(grid, config, energy.equation(), energy.label, problem.grid_energy.arrays())
+    least = energy.scale * energy.divergence.offset
+    header = Header(grid, config, energy.equation(), energy.label, method.name, least, problem.grid_energy.arrays())
     recorder = (
         MemoryRecorder(header, first, len(times))
         if output is None
@@ -79,7 +80,7 @@ def solve(
     del first
 
     try:
-        logger.info("Solving %s", header.equation)
+        logger.info("following the %s flow to t = %g", energy.label, times[-1])
         for row in rows:
             recorder.add(row)
             del row  # or it would stay in memory while the method makes the next one

@@ -1,6 +1,6 @@
 """The outcome of a run, whether it is held in memory or read from a file."""
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path
@@ -27,6 +27,8 @@ class Header:
     config: Mapping[str, Any]
     equation: str
     label: str
+    method: str
+    target_energy: float
     energy_arrays: Mapping[str, Array]
 
 
@@ -52,6 +54,7 @@ class Result:
         path: Path | None = None,
     ) -> None:
         self.grid, self.config, self.equation, self.label = header.grid, header.config, header.equation, header.label
+        self.method, self.target_energy = header.method, header.target_energy
         self.steps, self.remarks, self.status, self.path = steps, remarks, status, path
         self.series = series
         self._energy_arrays = header.energy_arrays
@@ -76,11 +79,13 @@ class Result:
         """The flux of mass, density times velocity, at the cell centres, shaped (x[, y], axis)."""
         return self._grid_energy.current(np.array(self.density[snapshot]))
 
-    def plot(self, what: str = "overview", *, ax: "Axes | None" = None, snapshot: int | None = None) -> "Figure":
+    def plot(
+        self, what: str = "overview", *, ax: "Axes | None" = None, snapshots: int | Sequence[int] | None = None
+    ) -> "Figure":
         """Draw the "overview", the "density" or one diagnostic such as "energy"; see `wgf.plot`."""
         from wgf.frontend.plots import plot
 
-        return plot(self, what=what, ax=ax, snapshot=snapshot)
+        return plot(self, what=what, ax=ax, snapshots=snapshots)
 
     @cached_property
     def _grid_energy(self) -> "GridEnergy":

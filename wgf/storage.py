@@ -23,6 +23,7 @@ from wgf.result import Header, Result
 FORMAT_VERSION = 1
 UNFINISHED = "unfinished: the run is still going, was killed, or ran out of disk space"
 ENERGY_GROUP = "energy_arrays"
+HEADER_ATTRIBUTES = ("equation", "label", "method", "target_energy")
 # The names of a row's dimensions. xarray needs the two of a matrix to differ.
 ROW_DIMENSIONS = {"mean": ("axis",), "covariance": ("axis", "other_axis")}
 
@@ -31,13 +32,12 @@ Row = Mapping[str, float | Array]
 
 def lay_out(stream: BinaryIO, header: Header, first: Row, count: int, remarks: list[str]) -> dict[str, int]:
     """Write a result with room for `count` rows, the first of them filled; return where each series starts."""
-    with h5py.File(stream, "w") as file:
+    with h5py.File(stream, "w", track_order=True) as file:
         file.attrs.update(
             format_version=FORMAT_VERSION,
             wgf_version=__version__,
             config=as_yaml(header.config),
-            equation=header.equation,
-            label=header.label,
+            **{name: getattr(header, name) for name in HEADER_ATTRIBUTES},
             remarks="\n".join(remarks),
             status=UNFINISHED,
         )
@@ -123,7 +123,8 @@ def _result(file: h5py.File, stream: BinaryIO, path: Path) -> Result:
     arrays = {**file[ENERGY_GROUP], **({"target": file["target"]} if "target" in file else {})}
     energy_arrays = {name: item[()] for name, item in arrays.items() if not item.is_scale}
     steps = {name: item[()] for name, item in file.get("steps", {}).items() if not item.is_scale}
-    header = Header(Grid(**config["domain"]), config, file.attrs["equation"], file.attrs["label"], energy_arrays)
+    attributes = {name: file.attrs[name] for name in HEADER_ATTRIBUTES}
+    header = Header(Grid(**config["domain"]), config, energy_arrays=energy_arrays, **attributes)
     return Result(header, series, steps, file.attrs["remarks"].splitlines(), file.attrs["status"], path)
 
 

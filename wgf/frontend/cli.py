@@ -1,0 +1,143 @@
+"""The `wgf` command. Each subcommand imports what it needs, so that `--help` answers at once."""
+
+import logging
+import signal
+import time
+from pathlib import Path
+from typing import Any
+
+import click
+
+from wgf import __version__
+from wgf.errors import InputError, WgfError
+
+FILE = click.Path(path_type=Path, readable=False)
+
+
+class Commands(click.Group):
+    """Turns every way in which a command can fail into a message and an exit status."""
+
+    def invoke(self, context: click.Context) -> Any:
+        try:
+            return super().invoke(context)
+        except (click.ClickException, click.exceptions.Exit, BrokenPipeError):
+            raise
+        except (Exception, KeyboardInterrupt) as error:
+            if context.params["traceback"]:
+                raise
+            failure = click.ClickException("\n".join([_explain(error), *getattr(error, "__notes__", ())]))
+            failure.exit_code = 2 if isinstance(error, InputError) else 1
+            raise failure from error
+
+
+def _explain(error: BaseException) -> str:
+    match error:
+        case WgfError():
+            return str(error)
+        case KeyboardInterrupt():
+            return "interrupted"
+        case MemoryError():
+            return "out of memory; use fewer cells, or close other programs"
+    return f"unexpected {error!r}; `wgf --traceback ...` shows where"
+
+
+@click.group(cls=Commands, context_settings={"help_option_names": ["-h", "--help"]})
+@click.version_option(__version__, prog_name="wgf")
+@click.option("--traceback", is_flag=True, help="Show Python's traceback of an error.")
+def main(traceback: bool) -> None:
+    """Solve Wasserstein gradient flows in one and two dimensions.
+
+    \b
+    To begin:
+      wgf examples double_well > double_well.yaml
+      wgf run double_well.yaml --plot
+
+    Exit status: 0 done, 1 the run failed, 2 bad input.
+    """
+    logging.basicConfig(format="%(message)s")
+    logging.getLogger("wgf").setLevel(logging.INFO)
+    signal.signal(signal.SIGTERM, signal.default_int_handler)
+
+
+@main.command()
+@click.argument("experiment", type=FILE)
+@click.option("-o", "--output", type=FILE, help="The result file.  [default: outputs/EXPERIMENT.h5]")
+@click.option("--set", "overrides", multiple=True, metavar="KEY.PATH=VALUE", help="Change a key; may be repeated.")
+@click.option("--force", is_flag=True, help="Replace an existing result, once the new one is complete.")
+@click.option("--plot", "draw", is_flag=True, help="Write a figure too, as a PNG beside the result.")
+def run(experiment: Path, output: Path | None, overrides: tuple[str, ...], force: bool, draw: bool) -> None:
+    """Run a YAML experiment and write its result as HDF5."""
+    from wgf.frontend import experiment as experiments
+    from wgf.frontend import progress, reports
+
+    output = output or Path("outputs", f"{experiment.stem}.h5")
+    if output.suffix.lower() in (".yaml", ".yml", ".png") or output.absolute() == experiment.absolute():
+        raise InputError(f"the output is an HDF5 file, not {output}; name it {output.with_suffix('.h5')}")
+    figure = _default_figure([output]) if draw else None
+    began = time.perf_counter()
+    with progress.shown() as report:
+        result = experiments.run(experiment, output, force=force, overrides=overrides, progress=report)
+    click.echo(reports.summary(result))
+    click.echo(f"Wrote {output} in {time.perf_counter() - began:.1f} s")
+    if figure:
+        _draw([result], figure)
+
+
+@main.command()
+@click.argument("name", required=False)
+def examples(name: str | None) -> None:
+    """List the shipped experiments, or print the one called NAME."""
+    from wgf.frontend import examples as shipped
+
+    click.echo(shipped.listing() if name is None else shipped.text(name), nl=False)
+
+
+@main.command()
+@click.argument("result", type=FILE)
+def info(result: Path) -> None:
+    """Show what was run, and a table of its diagnostics."""
+    from wgf.frontend import reports
+    from wgf.storage import load
+
+    click.echo(reports.details(load(result)))
+
+
+@main.command()
+@click.argument("results", nargs=-1, required=True, type=FILE)
+@click.option("-o", "--output", type=FILE, help="The figure: .png, .pdf, .svg, ...  [default: a PNG beside RESULT]")
+@click.option("--what", default="overview", show_default=True, help="overview, density, or a diagnostic: energy, ...")
+@click.option("--snapshot", "snapshots", type=int, multiple=True, help="Draw this one (-1: the last); may be repeated.")
+@click.option("--label", "labels", multiple=True, help="A name for the legend; give one for each result.")
+def plot(
+    results: tuple[Path, ...], output: Path | None, what: str, snapshots: tuple[int, ...], labels: tuple[str, ...]
+) -> None:
+    """Draw a result's snapshots and energy, or overlay several."""
+    from wgf.storage import load
+
+    loaded = [load(path) for path in results]
+    for result in loaded:
+        if not result.complete:
+            click.echo(f"{result.path} ends at t = {result.t[-1]:g} ({result.status})", err=True)
+    output = output or _default_figure(list(results))
+    _draw(loaded, output, what=what, snapshots=snapshots or None, labels=labels or None)
+
+
+def _default_figure(results: list[Path]) -> Path:
+    """Where a figure goes when the user has not said. Only an earlier figure may be replaced unasked."""
+    from wgf.frontend.plots.files import is_own
+
+    path = results[0].parent / f"{results[0].stem if len(results) == 1 else 'overlay'}.png"
+    if path.exists() and not is_own(path):
+        raise InputError(f"{path} exists, and wgf did not draw it; move it, or choose another name with -o")
+    return path
+
+
+def _draw(results: list[Any], path: Path, **options: Any) -> None:
+    import matplotlib
+
+    matplotlib.use("agg")
+    from wgf.frontend import plots
+    from wgf.frontend.plots.files import save
+
+    save(plots.plot(*results, **options), path)
+    click.echo(f"Wrote {path}")

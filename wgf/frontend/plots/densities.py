@@ -1,0 +1,104 @@
+"""Snapshots against the target: curves in 1D, maps and contours in 2D."""
+
+from typing import Any
+
+import numpy as np
+from matplotlib.axes import Axes
+
+from wgf.frontend.plots.style import TARGET, Curve, ramp, time_label
+from wgf.problem.grid import Array, Grid
+from wgf.result import Result
+
+CONTOUR_MASSES = (0.9, 0.5)
+
+
+def profiles(ax: Axes, result: Result, indices: list[int]) -> None:
+    """Snapshots of one 1D result, coloured by time."""
+    ax.fill_between(result.x, result.target, color="0.92", linewidth=0)
+    for index, colour in zip(indices, ramp(len(indices)), strict=True):
+        _outline(ax, result.grid, result.density[index], color=colour, label=time_label(result.t[index]))
+    _outline(ax, result.grid, result.target, label="target $p$", **TARGET)
+    _frame(ax, result.grid)
+    # A start such as a point mass may leave the panel, rather than flatten all that follows it.
+    later = [result.density[index].max() for index in indices if index > 0]
+    if later:
+        ax.set_ylim(top=min(ax.get_ylim()[1], 2 * max(*later, result.target.max())))
+    ax.legend()
+
+
+def maps(panels: list[Axes], result: Result, indices: list[int]) -> None:
+    """One snapshot of a 2D result in each panel, scaled to its own peak, under the contours of the target."""
+    x, y = result.grid.axes
+    for ax, index in zip(panels, indices, strict=True):
+        q = result.density[index]
+        image = ax.imshow(
+            (q / q.max()).T, "Blues", vmin=0, vmax=1, origin="lower", extent=(x.low, x.high, y.low, y.high)
+        )
+        _outline(ax, result.grid, result.target, **(TARGET | {"linewidth": 0.6}))
+        _frame(ax, result.grid)
+        ax.set_title(time_label(result.t[index]))
+        if len(panels) > 1:
+            ax.label_outer()
+    bar = panels[0].figure.colorbar(image, ax=panels, label=r"$q \,/\, \max q$", ticks=[0, 0.5, 1], pad=0.02, aspect=16)
+    bar.outline.set_linewidth(0.6)  # type: ignore[operator]
+
+
+def overlay(ax: Axes, curves: list[Curve], indices: list[int]) -> None:
+    """One snapshot of each result, and each distinct target."""
+    times = [time_label(curve.result.t[index]) for curve, index in zip(curves, indices, strict=True)]
+    together = len(set(times)) == 1
+    targets: list[object] = []
+    for (result, label, colour), index, time in zip(curves, indices, times, strict=True):
+        _outline(ax, result.grid, result.density[index], color=colour, label=label if together else f"{label}, {time}")
+    for result, _, _ in curves:
+        target = (
+            result.config["energy"]["target"],
+            result.config.get("parameters"),
+            result.config["domain"] | {"cells": 0},
+        )
+        if target not in targets:
+            _outline(ax, result.grid, result.target, label="" if targets else "target $p$", **TARGET)
+            targets.append(target)
+    _frame(ax, *(curve.result.grid for curve in curves))
+    ax.set_title(times[0] if together else "")
+    if curves[0].result.grid.ndim == 1:
+        ax.legend()
+    else:
+        ax.legend(loc="upper left", bbox_to_anchor=(1, 1))
+
+
+def box_aspect(*grids: Grid) -> float:
+    """The height of a 2D panel over its width: true to scale, unless that would leave a sliver."""
+    (left, right), (bottom, top) = _bounds(grids)
+    return float(np.clip((top - bottom) / (right - left), 1 / 4, 2))
+
+
+def _outline(ax: Axes, grid: Grid, density: Array, **style: Any) -> None:
+    """The graph of a 1D density, or the contours that enclose set shares of a 2D one's mass."""
+    if grid.ndim == 1:
+        ax.plot(grid.x, density, **style)
+        return
+    values = np.sort(density, axis=None)[::-1]
+    enclosed = np.searchsorted(np.cumsum(values) / values.sum(), CONTOUR_MASSES)
+    # A level just below a plateau outlines it, and round-off on the plateau draws nothing.
+    levels = np.unique(values[enclosed]) * (1 - 1e-6)
+    levels = levels[levels > values[-1]]
+    if levels.size:
+        (key,) = ax.plot([], [], **style)
+        line = {"linestyles": key.get_linestyle(), "linewidths": key.get_linewidth()}
+        ax.contour(grid.x, grid.y, density.T, levels, colors=[key.get_color()], **line)
+
+
+def _frame(ax: Axes, *grids: Grid) -> None:
+    x, *y = _bounds(grids)
+    ax.set(xlabel="$x$", xlim=x)
+    if y:
+        ax.set(ylabel="$y$", ylim=y[0], aspect="auto", box_aspect=box_aspect(*grids))
+        ax.spines[:].set_visible(True)
+    else:
+        ax.set(ylabel="density $q$", ylim=(0, None))
+
+
+def _bounds(grids: tuple[Grid, ...]) -> list[tuple[float, float]]:
+    by_axis = zip(*(grid.axes for grid in grids), strict=True)
+    return [(min(axis.low for axis in axes), max(axis.high for axis in axes)) for axes in by_axis]
