@@ -3,6 +3,7 @@
 import numpy as np
 
 from wgf.methods.base import Snapshot
+from wgf.numerics.vectors import distance
 from wgf.problem.divergences import NAMED
 from wgf.problem.grid import Array, Grid
 from wgf.problem.grid_energy import GridEnergy
@@ -16,9 +17,9 @@ def snapshot(t: float, q: Array, energy: GridEnergy, divergence: float) -> Snaps
         "mass": mass,
         "mean": mean,
         "covariance": covariance,
-        "energy": energy.scale * (divergence + f.offset),
+        "energy": energy.weighted(divergence),
         "dissipation": energy.dissipation(q) if divergence < np.inf else np.inf,
-        "l1_to_target": grid.integrate(np.abs(q - energy.target)),
+        "l1_to_target": distance(q.reshape(-1), energy.target.reshape(-1)) * grid.cell_volume,
         "kl_to_target": divergence / f.curvature if f.linear else energy.distance(q, NAMED["reverse-kl"]),
     }
     return Snapshot(t, q, diagnostics)

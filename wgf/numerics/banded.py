@@ -43,7 +43,7 @@ class Banded:
         _eliminate(self._band, self._work)
 
     def solve(self, rhs: Array, x: Array) -> None:
-        _substitute(self._band, self._places, rhs, x, self._work)
+        _substitute(self._band, self._places.reshape(-1), rhs.reshape(-1), x.reshape(-1), self._work)
 
 
 @kernel
@@ -85,18 +85,21 @@ def _eliminate(band: Array, leak: Array) -> None:
 
 @kernel
 def _substitute(band: Array, places: NDArray[np.intp], rhs: Array, x: Array, work: Array) -> None:
+    """What each place passes to the very next one is kept in a register, as the chain waits for it."""
     size, width = band.shape[0], band.shape[1] // 2
-    for cell, k in enumerate(places.flat):
-        work[k] = rhs.flat[cell]
+    for cell in range(size):
+        work[places[cell]] = rhs[cell]
+    passed = 0.0
     for k in range(size):
-        value, later, shares = work[k], work[k + 1 :], band[k, width + 1 :]
-        for d in range(min(width, size - 1 - k)):
-            later[d] += shares[d] * value
+        work[k] = value = work[k] + passed
+        passed = band[k, width + 1] * value
+        for d in range(2, min(width, size - 1 - k) + 1):
+            work[k + d] += band[k, width + d] * value
+    passed = 0.0
     for k in range(size - 1, -1, -1):
-        work[k] = value = work[k] * band[k, width]
-        reach = min(width, k)
-        earlier, rates = work[k - reach :], band[k, width - reach :]
-        for d in range(reach):
-            earlier[d] += rates[d] * value
-    for cell, k in enumerate(places.flat):
-        x.flat[cell] = work[k]
+        work[k] = value = (work[k] + passed) * band[k, width]
+        passed = band[k, width - 1] * value
+        for d in range(2, min(width, k) + 1):
+            work[k - d] += band[k, width - d] * value
+    for cell in range(size):
+        x[cell] = work[places[cell]]

@@ -1,68 +1,79 @@
 """The past of a solution, and the backward differentiation formulas on it, for any steps and order."""
 
-import math
+from collections.abc import Callable
 
 import numpy as np
 
+from wgf.numerics.jit import kernel
 from wgf.numerics.vectors import combine
 from wgf.problem.grid import Array
 
 HIGHEST_ORDER = 5
+ROWS = HIGHEST_ORDER + 2
 
 
 class History:
-    """The latest states, newest first, with room for a trial state one step ahead.
+    """The latest states and a trial state one step ahead, in a ring of rows.
 
     Times are kept as ages, so that steps far below the round-off of t are still told apart.
     """
 
     def __init__(self, start: Array) -> None:
-        self._states = np.empty((HIGHEST_ORDER + 2, start.size))
-        self._rows = list(range(len(self._states)))  # the trial's row, then the states' from the newest
-        self._ages = [0.0]
+        self._states, self._ages = np.empty((ROWS, start.size)), np.zeros(ROWS)
+        self._newest, self._count = 0, 1  # older states are in the rows after the newest, the trial in that before
         self.latest[:] = start
 
     def __len__(self) -> int:
-        return len(self._ages)
+        return self._count
 
     @property
     def trial(self) -> Array:
-        return self._states[self._rows[0]]
+        return self._states[self._newest - 1]
 
     @property
     def latest(self) -> Array:
-        return self._states[self._rows[1]]
+        return self._states[self._newest]
 
     def accept(self, step: float) -> None:
         """Make the trial the latest state."""
-        self._rows.insert(0, self._rows.pop())
-        self._ages = [0.0, *(age + step for age in self._ages[:HIGHEST_ORDER])]
+        self._newest, self._count = (self._newest - 1) % ROWS, min(self._count + 1, ROWS - 1)
+        self._ages += step
+        self._ages[self._newest] = 0
+
+    def map(self, change: Callable[[Array], Array]) -> None:
+        """Carry the states over to another set of cells."""
+        states, self._states = self._states, np.empty((ROWS, change(self.latest).size))
+        for row in range(self._newest, self._newest + self._count):
+            self._states[row % ROWS] = change(states[row % ROWS])
 
     def predict(self, step: float, degree: int) -> None:
         """Set the trial to the polynomial through the latest states."""
-        self._combine([0, *self._lagrange(step, degree + 1)], self.trial)
+        combine(_extrapolation(self._ages, self._newest, degree + 1, step), self._states, self.trial)
 
     def formula(self, step: float, order: int, past: Array) -> float:
         """Set `past` and return τ such that the formula of this order is (y - past)/τ = dy/dt."""
-        gaps = [1 + age / step for age in self._ages[:order]]
-        share = 1 / sum(1 / gap for gap in gaps)
-        self._combine([0, *(share * w / gap for w, gap in zip(self._lagrange(step, order), gaps, strict=True))], past)
-        return share * step
+        weights = _extrapolation(self._ages, self._newest, order, step) / (self._ages + step)
+        rate = sum(weights.tolist())
+        combine(weights / rate, self._states, past)
+        return 1 / rate
 
     def local_error(self, step: float, order: int, out: Array) -> float:
         """Set `out` to what a step of this order to the trial adds to the global error, and return its L1 norm.
 
         That is the step times the error of the formula's derivative: a divided difference of the next order.
         """
-        weights = [1, *(-weight for weight in self._lagrange(step, order + 1))]
-        return self._combine([weight / (1 + self._ages[order] / step) for weight in weights], out)
+        weights = _extrapolation(self._ages, self._newest, order + 1, step)
+        weights[self._newest - 1] = -1
+        return combine(weights * (-step / (step + self._ages[(self._newest + order) % ROWS])), self._states, out)
 
-    def _lagrange(self, step: float, count: int) -> list[float]:
-        """The weights that extrapolate the latest `count` states by one step."""
-        ages = self._ages[:count]
-        return [math.prod((step + other) / (other - age) for other in ages if other != age) for age in ages]
 
-    def _combine(self, weights: list[float], out: Array) -> float:
-        by_row = np.zeros(len(self._rows))
-        by_row[self._rows[: len(weights)]] = weights
-        return combine(by_row, self._states, out)
+@kernel
+def _extrapolation(ages: Array, newest: int, count: int, step: float) -> Array:
+    """Lagrange's weights, by row, that take the latest `count` states one step ahead."""
+    weights = np.zeros(ROWS)
+    for own in range(newest, newest + count):
+        weights[own % ROWS] = 1
+        for other in range(newest, newest + count):
+            if other != own:
+                weights[own % ROWS] *= (step + ages[other % ROWS]) / (ages[other % ROWS] - ages[own % ROWS])
+    return weights

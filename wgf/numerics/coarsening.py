@@ -10,7 +10,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from wgf.numerics.hops import Hops
-from wgf.numerics.jit import kernel
+from wgf.numerics.jit import inline, kernel
 from wgf.numerics.threads import spread, strips
 from wgf.problem.grid import Array
 
@@ -63,21 +63,38 @@ class Halving:
 
     def restrict(self, fine: Array, coarse: Array) -> Array:
         """Sum a quantity that is conserved."""
-        source, target = self._along(fine), self._along(coarse)
-        pairs = len(source) // 2
-        target[-1] = source[-1]
-        np.add(source[: 2 * pairs : 2], source[1::2], out=target[:pairs])
+        _merge(fine, None, self._axis, coarse)
         return coarse
 
     def average(self, fine: Array, coarse: Array) -> Array:
         """Average a rate over the mass of each pair."""
-        return self.restrict(self._share * fine, coarse)
+        _merge(fine, self._share, self._axis, coarse)
+        return coarse
 
     def prolong(self, coarse: Array, fine: Array) -> Array:
         """Interpolate so that a steady flux stays steady. In x/p each value lies between two coarse ones."""
         arrays = (coarse, self._near, self._far, *self._parents, fine)
         spread(lambda rows: _interpolate(*arrays, rows.start, rows.stop), strips(fine.shape), fine.size)
         return fine
+
+
+@inline
+def _part(fine: Array, share: Array | None, i: int, j: int) -> float:
+    return fine[i, j] if share is None else fine[i, j] * share[i, j]
+
+
+@kernel
+def _merge(fine: Array, share: Array | None, axis: int, coarse: Array) -> None:
+    rows, columns = fine.shape
+    for i in range(len(coarse)):
+        if axis == 1:
+            coarse[i, -1] = _part(fine, share, i, columns - 1)
+            for j in range(columns // 2):
+                coarse[i, j] = _part(fine, share, i, 2 * j) + _part(fine, share, i, 2 * j + 1)
+        else:
+            partner, paired = min(2 * i + 1, rows - 1), 2 * i + 1 < rows
+            for j in range(columns):
+                coarse[i, j] = _part(fine, share, 2 * i, j) + paired * _part(fine, share, partner, j)
 
 
 @kernel

@@ -53,6 +53,18 @@ class Hops:
         widths = (np.inf,) * padding + tuple(axis.width / unit for axis in grid.axes)
         return cls(rates, widths, (False,) * padding + tuple(axis.periodic for axis in grid.axes))
 
+    def within(self, box: tuple[slice, ...]) -> "Hops":
+        """The hops among the cells of a box, which has walls wherever it cuts the grid."""
+        rates = self.rates[:, :, *box]
+        if rates.shape == self.rates.shape:
+            return self
+        rates, periodic = rates.copy(), list(self.periodic)
+        for axis in range(2):
+            if rates.shape[2 + axis] < self.shape[axis]:
+                periodic[axis] = False
+                rates[axis, 0].swapaxes(0, axis)[0] = rates[axis, 1].swapaxes(0, axis)[-1] = 0
+        return Hops(rates, self.widths, tuple(periodic))
+
     def flux(self, s: Array, axis: int) -> Array:
         """What passes from each cell to its upper neighbour on `axis`."""
         return self.rates[axis, 1] * s - np.roll(self.rates[axis, 0] * s, -1, axis)

@@ -34,7 +34,7 @@ class _Notice(event.Listener):
     given = False
 
     def on_start(self, happening: event.Event) -> None:
-        if not self.given and happening.data["dispatcher"].py_func.__module__.startswith("wgf."):
+        if not self.given and str(happening.data["dispatcher"].py_func.__module__).startswith("wgf."):
             self.given = True
             logging.getLogger("wgf").info("compiling the numerical kernels; later runs reuse them")
 

@@ -33,11 +33,10 @@ def _relaxed(
     inflow = (rates[0, 1, up, j] * z[up, j] + rates[0, 0, down, j] * z[down, j]) + (
         rates[1, 1, i, left] * z[i, left] + rates[1, 0, i, right] * z[i, right]
     )
-    outflow = (rates[0, 0, i, j] + rates[0, 1, i, j]) + (rates[1, 0, i, j] + rates[1, 1, i, j])
-    inverse = 1 / (c[i, j] + outflow)
+    inverse = 1 / (c[i, j] + (rates[0, 0, i, j] + rates[0, 1, i, j]) + (rates[1, 0, i, j] + rates[1, 1, i, j]))
+    diffusion = min(rates[0, 0, i, j], rates[0, 1, i, j]) + min(rates[1, 0, i, j], rates[1, 1, i, j])
     balanced = (r[i, j] + inflow) * inverse
-    diffusion = 2 * (min(rates[0, 0, i, j], rates[0, 1, i, j]) + min(rates[1, 0, i, j], rates[1, 1, i, j]))
-    return balanced + OVERSHOOT * diffusion * inverse * (balanced - z[i, j])
+    return balanced + 2 * OVERSHOOT * diffusion * inverse * (balanced - z[i, j])
 
 
 @kernel
@@ -54,5 +53,7 @@ def _relax(rates: Array, c: Array, r: Array, z: Array, start: int, stop: int, in
             for j in range(1, last):
                 fresh[j] = _relaxed(rates, c, r, z, i, up, down, j, j - 1, j + 1)
             fresh[last] = _relaxed(rates, c, r, z, i, up, down, last, last - 1, 0)
+            row = z[i]
             for j in range(last + 1):
-                z[i, j] = z[i, j] if (i + j + k) & 1 else fresh[j]
+                old, new = row[j], fresh[j]
+                row[j] = old if (j ^ (i + k)) & 1 else new

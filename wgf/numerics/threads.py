@@ -7,7 +7,7 @@ in the same places whatever their number (`NUMBA_NUM_THREADS`), so the number ne
 import os
 from collections.abc import Callable, Sequence
 from concurrent.futures import ThreadPoolExecutor
-from functools import cache
+from functools import cache, lru_cache
 from itertools import pairwise
 from typing import TypeVar
 
@@ -16,13 +16,14 @@ import numba
 Part = TypeVar("Part")
 Outcome = TypeVar("Outcome")
 
+THREADS = numba.config.NUMBA_NUM_THREADS
 BLOCK = 2**15  # cells: a handful of such arrays stay in a core's own cache
 THREADED_FROM = 2**18  # cells: below this, waking a thread costs more than it saves
 
 
 @cache
 def _pool() -> ThreadPoolExecutor:
-    return ThreadPoolExecutor(numba.config.NUMBA_NUM_THREADS - 1, "wgf")
+    return ThreadPoolExecutor(THREADS - 1, "wgf")
 
 
 if hasattr(os, "register_at_fork"):
@@ -31,24 +32,24 @@ if hasattr(os, "register_at_fork"):
 
 def spread(work: Callable[[Part], Outcome], parts: Sequence[Part], cells: int) -> list[Outcome]:
     """`work` on each of the `parts`, which hold `cells` cells in all."""
-    threads = min(numba.config.NUMBA_NUM_THREADS, len(parts), 2 * cells // THREADED_FROM)
-    if threads < 2:
-        return [work(part) for part in parts]
-    own, *others = (parts[share] for share in cut(len(parts), threads))
+    if cells < THREADED_FROM or THREADS == 1 or len(parts) == 1:
+        return list(map(work, parts))
+    own, *others = (parts[share] for share in _cut(len(parts), min(THREADS, len(parts), 2 * cells // THREADED_FROM)))
     pending = [_pool().submit(list, map(work, share)) for share in others]
-    return [work(part) for part in own] + [outcome for future in pending for outcome in future.result()]
-
-
-def cut(length: int, count: int) -> list[slice]:
-    """`count` nearly equal slices that cover `length` items."""
-    return [slice(*ends) for ends in pairwise(length * k // count for k in range(count + 1))]
+    return [*map(work, own), *(outcome for future in pending for outcome in future.result())]
 
 
 def blockwise(work: Callable[[slice], Outcome], cells: int) -> list[Outcome]:
     """`work` on each block of a flat array."""
-    return spread(work, cut(cells, -(-cells // BLOCK)), cells)
+    return spread(work, _cut(cells, -(-cells // BLOCK)), cells)
 
 
-def strips(shape: tuple[int, ...]) -> list[slice]:
+def strips(shape: tuple[int, ...]) -> tuple[slice, ...]:
     """Runs of rows, one for each thread that could pay."""
-    return cut(shape[0], max(1, min(2 * shape[0] * shape[1] // THREADED_FROM, shape[0] // 32, 16)))
+    return _cut(shape[0], min(2 * shape[0] * shape[1] // THREADED_FROM, shape[0] // 32, 16) or 1)
+
+
+@lru_cache(256)
+def _cut(length: int, count: int) -> tuple[slice, ...]:
+    """`count` nearly equal slices that cover `length` items."""
+    return tuple(slice(*ends) for ends in pairwise(length * k // count for k in range(count + 1)))

@@ -1,7 +1,6 @@
 """Sums over long flat vectors, each in one pass and without BLAS, whose idle threads spin."""
 
 import numpy as np
-from numpy.typing import NDArray
 
 from wgf.numerics.jit import reduction
 from wgf.numerics.threads import blockwise
@@ -12,8 +11,7 @@ _CHUNK = 1024
 
 def combine(weights: Array, stack: Array, out: Array) -> float:
     """out = Σ weights[k] stack[k], which may be one of the rows; returns its L1 norm. Rows of weight 0 are not read."""
-    rows = np.flatnonzero(weights)
-    return sum(blockwise(lambda part: _combine(weights, rows, stack, out, part.start, part.stop), out.size))
+    return sum(blockwise(lambda part: _combine(weights, stack, out, part.start, part.stop), out.size))
 
 
 def project(stack: Array, vector: Array) -> Array:
@@ -22,14 +20,23 @@ def project(stack: Array, vector: Array) -> Array:
 
 
 @reduction
-def _combine(weights: Array, rows: NDArray[np.intp], stack: Array, out: Array, start: int, stop: int) -> float:
+def distance(a: Array, b: Array) -> float:
+    """Σ|a - b|."""
+    total = 0.0
+    for i in range(len(a)):
+        total += abs(a[i] - b[i])
+    return total
+
+
+@reduction
+def _combine(weights: Array, stack: Array, out: Array, start: int, stop: int) -> float:
     norm, total = 0.0, np.empty(_CHUNK)
     for first in range(start, stop, _CHUNK):
         target = out[first : min(first + _CHUNK, stop)]
         total[:] = 0
-        for k in rows:
-            weight, source = weights[k], stack[k, first:]
-            for i in range(len(target)):
+        for k, weight in enumerate(weights):
+            source = stack[k, first:]
+            for i in range(len(target) if weight else 0):
                 total[i] += weight * source[i]
         for i in range(len(target)):
             target[i] = total[i]

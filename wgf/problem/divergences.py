@@ -10,6 +10,7 @@ from typing import NamedTuple
 
 import numpy as np
 
+from wgf.numerics.jit import reduction
 from wgf.problem.grid import Array
 
 # The diffusivity is held within exp(±200) of its value at the target. That is "at once" and "never" on any
@@ -53,6 +54,11 @@ class Divergence(ABC):
         return bool(self.curvature < 1e-3 * self.pressure(np.array([-0.5, 0.5])).diffusivity.min())
 
     @cached_property
+    def degenerate(self) -> bool:
+        """Does diffusion die away with u, so that the density has fronts?"""
+        return bool(self.pressure(np.array([max(-40, self.span[0])])).diffusivity[0] < 1e-8 * self.curvature)
+
+    @cached_property
     def span(self) -> tuple[float, float]:
         """The range of log u in which `pressure` may be called."""
         low, high = _range_within(LOG_DIFFUSIVITY_LIMIT, np.abs(self._log_speeds))
@@ -77,29 +83,33 @@ class Divergence(ABC):
         """The pressure of a density. It and its slope are finite even where q or p is 0."""
         log_u = np.log(np.maximum(q, TINY))
         log_u -= log_p
-        return self.pressure(np.clip(log_u, *self.span, out=log_u))
+        return self.pressure(log_u.clip(*self.span, out=log_u))
 
     @cached_property
-    def limits(self) -> Array:
+    def limits(self) -> list[float]:
         """The integrand where q = 0 and where p = 0."""
         with np.errstate(all="ignore"):
             near, far = self.integrand(np.array([[-FAR, FAR], [-2 * FAR, 2 * FAR]]))
-            return np.where(far < 1.01 * near, far, np.inf)
+            return np.where(far < 1.01 * near, far, np.inf).tolist()
 
     def between(self, q: Array, p: Array, log_p: Array) -> float:
         """Σ q f(p/q), which may be infinite."""
         with np.errstate(all="ignore"):
             log_u = np.log(q) - log_p
-            values = self.integrand(np.clip(log_u, -FAR, FAR))
-            size = np.abs(log_u)
-            # The closed forms cancel near u = 1, where the series is good to 1e-6 of its value.
-            np.copyto(values, self.curvature / 2 * size * size, where=size < 1e-6)
-            np.copyto(values, self.limits[0], where=log_u == -np.inf)
-            np.copyto(values, self.limits[1], where=log_u == np.inf)
-            greater = np.maximum(p, q)
-            values *= greater
-            np.copyto(values, 0.0, where=greater == 0)
-            return float(values.sum())
+            values = self.integrand(log_u.clip(-FAR, FAR))
+        return _total(values, log_u, q, p, self.curvature, *self.limits)
+
+
+@reduction
+def _total(values: Array, log_u: Array, q: Array, p: Array, curvature: float, no_q: float, no_p: float) -> float:
+    total = 0.0
+    for i in range(len(q)):
+        value, size, greater = values[i], abs(log_u[i]), max(p[i], q[i])
+        # The closed forms cancel near u = 1, where the series is good to 1e-6 of its value.
+        value = curvature / 2 * size * size if size < 1e-6 else value
+        value = (no_q if log_u[i] < 0 else no_p) if size == np.inf else value
+        total += greater * value if greater > 0 else 0.0
+    return total
 
 
 def _range_within(limit: float, values: Array) -> tuple[float, float]:
@@ -110,7 +120,7 @@ def _range_within(limit: float, values: Array) -> tuple[float, float]:
 
 def box_cox(log_u: Array, a: float) -> Array:
     """(u^a - 1)/a, and log u at a = 0."""
-    return np.expm1(a * log_u) / a if a else log_u
+    return np.expm1(a * log_u) * (1 / a) if a else log_u
 
 
 class Alpha(Divergence):
@@ -124,7 +134,7 @@ class Alpha(Divergence):
     def pressure(self, log_u: Array) -> Pressure:
         diffusivity = self.scale * np.exp((self.a - 1) * log_u)
         # Near a = 0 the constant 1/a would swamp the pressure, so P(1) = 0 takes the place of P(0) = 0.
-        ratio = diffusivity / self.a if abs(self.a) > 1e-3 else diffusivity * box_cox(log_u, -self.a)
+        ratio = diffusivity * (1 / self.a) if abs(self.a) > 1e-3 else diffusivity * box_cox(log_u, -self.a)
         return Pressure(ratio, diffusivity, self.a)
 
     def integrand(self, log_u: Array) -> Array:
@@ -137,7 +147,7 @@ class Alpha(Divergence):
                 return (box_cox(log_ratio, a) - linear) * (self.scale / (a - 1))
             return (np.exp(min(a, 1) * log_ratio) * box_cox(log_ratio, abs(a - 1)) - linear) * (self.scale / a)
 
-        return np.where(log_u < 0, side(self.a), side(1 - self.a))
+        return side(0.5) if self.a == 0.5 else np.where(log_u < 0, side(self.a), side(1 - self.a))
 
 
 class Jeffreys(Divergence):

@@ -31,8 +31,9 @@ class GridEnergy:
         flat = [array.reshape(-1) for array in (q, self.target, self.log_target)]
         return self.grid.cell_volume * sum(blockwise(lambda part: divergence.between(*(a[part] for a in flat)), q.size))
 
-    def value(self, q: Array) -> float:
-        return self.scale * (self.distance(q, self.divergence) + self.divergence.offset)
+    def weighted(self, divergence: float) -> float:
+        """The energy, given the `distance` by its own divergence."""
+        return self.scale * (divergence + self.divergence.offset)
 
     def dissipation(self, q: Array) -> float:
         """∫ |current|²/q, summed over faces: unlike q |grad δF/δq|², it is finite beside empty cells."""

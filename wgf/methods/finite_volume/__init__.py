@@ -4,11 +4,14 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 from typing import ClassVar
 
+import numpy as np
+
 from wgf.errors import InputError
 from wgf.methods.base import Event, Method, Remark, Step
 from wgf.methods.diagnostics import snapshot
 from wgf.methods.finite_volume.cells import Cells
 from wgf.methods.finite_volume.exponential import follow_linear
+from wgf.methods.finite_volume.frame import Frame
 from wgf.methods.finite_volume.implicit import follow_nonlinear
 from wgf.methods.finite_volume.resolution import Resolution
 from wgf.problem.checks import positive
@@ -38,20 +41,34 @@ class FiniteVolume(Method):
         return 8 * 56 * grid.size
 
     def evolve(self, problem: Problem, times: Array) -> Iterator[Event]:
-        energy, start = problem.grid_energy, problem.start
-        cells, resolution = Cells(energy, start), Resolution(energy, start)
-        ticks = cells.ticks(times)
-        yield snapshot(0.0, start, energy, cells.initial.divergence)
+        energy, grid = problem.grid_energy, problem.grid
+        clock = energy.scale / energy.unit**2
+        ticks = _ticks(times, clock, energy.divergence.curvature)
+        cells, resolution = Cells(energy, Frame.of_all(energy.hops)), Resolution(energy, problem.start)
+        start = cells.measure(0.0, problem.start.reshape(-1) * grid.cell_volume)
+        yield snapshot(0.0, problem.start, energy, start.divergence)
 
         follow = follow_linear if energy.divergence.linear else follow_nonlinear
         taken = 1
-        for state, record in follow(cells, ticks[1:], self.tolerance):
+        for state, error, iterations in follow(cells, start, ticks[1:], self.tolerance):
             arrived = state.time >= ticks[taken]
-            t = float(times[taken]) if arrived else state.time / cells.clock
-            yield Step(t, {"energy": energy.scale * (state.divergence + energy.divergence.offset), **record})
+            t = float(times[taken]) if arrived else state.time / clock
+            yield Step(t, {"energy": energy.weighted(state.divergence), "error": error, "iterations": iterations})
             if arrived:
-                density = cells.density(state)
+                density = state.frame.paste(state.masses).reshape(grid.shape) / grid.cell_volume
                 resolution.watch(t, density)
                 yield snapshot(t, density, energy, state.divergence)
                 taken += 1
         yield from map(Remark, resolution.remarks())
+
+
+def _ticks(times: Array, clock: float, speed: float) -> Array:
+    with np.errstate(over="ignore", invalid="ignore"):
+        ticks = times * clock
+        if ticks[1] * speed > 1e-60 and ticks[-1] * speed < 1e100 and (np.diff(ticks) > 0).all():
+            return ticks
+    raise InputError(
+        "times must differ by more than round-off, and lie from 1e-60 to 1e100 times h²/weight, "
+        "the time to diffuse across a cell; check the units",
+        "time",
+    )

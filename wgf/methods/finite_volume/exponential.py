@@ -6,7 +6,7 @@ from collections.abc import Iterator
 import numpy as np
 
 from wgf.errors import SolverError
-from wgf.methods.finite_volume.cells import AT_REST, Cells, State
+from wgf.methods.finite_volume.cells import AT_REST, Cells, Progress, State
 from wgf.numerics.krylov import LARGEST, Krylov
 from wgf.numerics.multigrid import Multigrid
 from wgf.problem.grid import Array
@@ -14,30 +14,30 @@ from wgf.problem.grid import Array
 RANGE = 12  # of the times that one window serves
 
 
-def follow_linear(cells: Cells, ticks: Array, tolerance: float) -> Iterator[tuple[State, dict[str, float]]]:
+def follow_linear(cells: Cells, state: State, ticks: Array, tolerance: float) -> Iterator[Progress]:
     """States at each of `ticks`, and at the ends of windows in between."""
     window = _Window(cells)
-    state, spent, reach, count = cells.initial, 0.0, np.inf, 0
+    spent, reach, count = 0.0, np.inf, 0
     while len(ticks) and state.distance > AT_REST:
         start = state
         ahead = ticks - start.time
         served = ahead[ahead <= min(reach, RANGE * max(ahead[0], start.time / 2))].tolist()
         wanted = served or [reach]
-        # Errors of windows add at worst. The shares 0.6/(k + 2)^1.5 sum to less than 1, however many come.
-        budget = tolerance * 1.2 / (count + 2) ** 1.5
+        # Errors of windows add at worst, so each takes a share of what is left: most of it, if it may be the last.
+        budget = (tolerance - spent) * (0.6 if len(served) == len(ticks) else 1 / (count + 3))
         reached = window.open(start, wanted, budget)
         reach = 4 * reached[-1] if reached else wanted[0] / 8
         if reach < 1e-13 * start.time or reach < 1e-70:
-            raise SolverError(f"the time step has shrunk to nothing at t = {start.time / cells.clock:.6g}")
+            raise SolverError("the time step has shrunk to nothing")
         for t in reached:
             time = float(ticks[0]) if t in served else start.time + t
             state, cost = cells.settle(time, window.masses(t), state, tolerance)
-            yield state, {"error": spent + window.error(t) + cost, "iterations": window.solves()}
+            yield Progress(state, spent + window.error(t) + cost, window.solves())
             ticks = ticks[ticks > time]
         if reached:
             spent, count = spent + window.error(reached[-1]), count + 1
     for time in ticks:
-        yield cells.rest(time), {"error": spent, "iterations": 0}
+        yield Progress(cells.rest(time), spent, 0)
 
 
 class _Window:

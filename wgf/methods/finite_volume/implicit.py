@@ -1,108 +1,115 @@
 """Nonlinear flows: backward differentiation of orders 1 to 5, with the global error under control.
 
-An estimate of the global error is carried along by the linearised flow, which damps it as it damps the
-error itself. Each step may add a share of what the tolerance still leaves.
+Each step may add a share of what the tolerance still leaves, and more where the flow forgets its errors,
+as it does at a front.
 """
 
 import math
 from collections.abc import Iterator
+from dataclasses import replace
 
 import numpy as np
 
 from wgf.errors import SolverError
-from wgf.methods.finite_volume.cells import AT_REST, Cells, State
+from wgf.methods.finite_volume.cells import AT_REST, Cells, Progress, State
+from wgf.methods.finite_volume.frame import Frame
+from wgf.methods.finite_volume.global_error import GlobalError
 from wgf.methods.finite_volume.newton import Newton
 from wgf.numerics.bdf import HIGHEST_ORDER, History
 from wgf.problem.grid import Array
 
-LARGEST_GROWTH = (0, 5.0, 3.0, 2.0, 1.7, 1.5)  # of the step, by order
-DEBUG = False
-SHARE = 0.2
-NEWTON = 0.1
+LARGEST_GROWTH = {1: 5.0, 2: 3.0, 3: 2.0, 4: 1.7, 5: 1.5}  # of the step, by order
+LINEAR_ERROR = 0.02  # the largest error that the linearised flow can be trusted to carry
 
 
-def follow_nonlinear(cells: Cells, ticks: Array, tolerance: float) -> Iterator[tuple[State, dict[str, float]]]:
-    """The state after each step. Steps end on each of `ticks`."""
-    stepper = _Stepper(cells, tolerance)
+def follow_nonlinear(cells: Cells, start: State, ticks: Array, tolerance: float) -> Iterator[Progress]:
+    """The state after each step. Steps end on each of `ticks`.
+
+    A violent start takes many steps, whose errors are mostly forgotten long before the first snapshot. So
+    early steps are allowed more, and are taken again with less if their error turns out to last.
+    """
+    first = float(ticks[0])
+    for lenience in (0.5, 0.25, 0):
+        stepper = _Stepper(cells, start, tolerance)
+        early: list[Progress] = []
+        while stepper.state.time < first / 4:
+            slack = (first / 4 / (stepper.state.time + stepper.step)) ** lenience
+            early.append(stepper.advance(first, max(min(slack * tolerance, LINEAR_ERROR), tolerance)))
+        if stepper.error.norm <= 0.7 * tolerance:
+            break
+    yield from early
     for tick in ticks.tolist():
         while stepper.state.time < tick:
-            yield stepper.advance(tick)
+            yield stepper.advance(tick, tolerance)
 
 
 class _Stepper:
-    def __init__(self, cells: Cells, tolerance: float) -> None:
-        self._cells, self._tolerance, self._newton = cells, tolerance, Newton(cells)
-        self.state = cells.initial
-        self._history = History(self.state.masses)
-        self._past, self._local, self._error = np.zeros((3, cells.target.size))
-        self._error_norm, self._order, self._held = 0.0, 1, 0
-        self._step = self._first_step()
+    def __init__(self, cells: Cells, start: State, tolerance: float) -> None:
+        self._cells, self.state, self._tolerance = cells, start, tolerance
+        self._history, self.error = History(start.masses), GlobalError(start.masses.size)
+        self._order, self._rejected, self._iterations = 1, False, 0
+        self._local_norms: dict[int, float] = {}
+        self._reframe(start.masses.copy())
+        self.step = self._first_step()
 
-    def _first_step(self) -> float:
-        """The time in which the cells would lose a small part of their mass."""
-        q, newton = self._history.trial, self._newton
-        q[:] = self._history.latest
-        newton.evaluate(q)
-        loss = np.minimum(np.maximum(-newton.rate(), 0), q * newton.outflow * newton.diffusivity)
-        part = 0.2 * math.sqrt(self._tolerance)
-        step = part / max(loss.sum(), 1e-200)
-        for _ in range(60):
-            if step > 1e100 or np.minimum(100 * step * loss, q).sum() > part:
-                break
-            step *= 100
-        return step
-
-    def advance(self, goal: float) -> tuple[State, dict[str, float]]:
+    def advance(self, goal: float, tolerance: float) -> Progress:
         """Take one step toward `goal`."""
-        before = self._newton.iterations
+        self._iterations, self._tolerance = 0, tolerance
+        if self._local_norms:
+            self._plan()
         if self.state.distance <= AT_REST:
             self.state = self._cells.rest(goal)
-        else:
-            for _ in range(100):
-                if self._attempt(goal):
-                    break
-            else:
-                raise SolverError(f"no time step succeeds at t = {self.state.time / self._cells.clock:.6g}")
-        return self.state, {"error": self._error_norm, "iterations": self._newton.iterations - before}
-
-    def _allowance(self) -> float:
-        """The local error that the next step may make."""
-        left = max(0.8 * self._tolerance - self._error_norm, 0.02 * self._tolerance)
-        return max(min(SHARE * left, 3e-3 * self.state.distance), 2e-14)
+        elif not any(self._attempt(goal) for _ in range(200)):
+            raise SolverError("no time step succeeds, however short")
+        return Progress(self.state, self.error.norm, self._iterations)
 
     def _attempt(self, goal: float) -> bool:
         history, newton, order, allowance = self._history, self._newton, self._order, self._allowance()
         left = goal - self.state.time
-        count = math.ceil(left / self._step * 0.95)
-        step = left / count if count < 4 else self._step
-        time = goal if count == 1 else self.state.time + step
+        count = math.ceil(left / self.step * 0.95)
+        step = left / count if count < 4 else self.step
+        time = goal if count == 1 else min(self.state.time + step, goal)
 
-        tau = history.formula(step, order, self._past)
-        np.maximum(self._past, 0, out=self._past)
-        self._past *= 1 / self._past.sum()
+        tau = self._formula(step)
         self._guess(step)
-        its = newton.iterations
-        cyc = newton._solver.cycles
-        if not newton.solve(history.trial, self._past, tau, NEWTON * allowance):
-            if DEBUG:
-                print("NEWTON FAILED", time, step)
+        converged = newton.solve(
+            history.trial, self._past, tau, 0.15 * allowance, 0.02 * allowance / self.error.forgotten
+        )
+        self._iterations += newton.iterations
+        if not converged:
             return self._reject(step / 5)
+        self._cells.drop_traces(history.trial)
+        if self._cells.frame.touches(history.trial):
+            self._reframe(history.trial + history.latest)
+            return False
         state, cost = self._cells.settle(time, history.trial, self.state, self._tolerance)
 
-        errors = self._local_errors(step)
-        error = errors[order] + cost
-        if DEBUG:
-            print(
-                f"t {time / self._cells.clock:.3g} dt {step / self._cells.clock:.3g} k {order} err/allow {error / allowance:.2f} allow {allowance:.1e} E {self._error_norm:.1e} cost {cost:.1e} its {newton.iterations - its} cyc {newton._solver.cycles - cyc} F {state.divergence:.4g}"
-            )
-        if not error <= 2 * allowance:
-            return self._reject(step * max(0.8 * (allowance / error) ** (1 / (order + 1)), 0.1))
-        self._error += self._local
-        self._error_norm = newton.carry(self._error, step) + cost
+        local_norms = self._estimate(step)
+        local = local_norms[order] + cost
+        if not local <= 2.5 * allowance:
+            return self._reject(step * max(0.1, 0.8 * (allowance / local) ** (1 / (order + 1))))
+        error = self.error.try_step(newton, step) + cost
+        if not error <= max(self._tolerance, self.error.norm + 0.05 * self._tolerance):
+            self.error.forgotten = 1
+            return self._reject(step / 2)
         history.accept(step)
-        self.state, self._held = state, self._held + 1
-        self._plan(step, errors)
+        self.error.accept(step, error, local)
+        self.state, self.step, self._local_norms, self._rejected = state, step, local_norms, False
         return True
+
+    def _allowance(self) -> float:
+        """The local error that the next step may make. Near the target it shrinks, to keep the decay right."""
+        left = max(0.7 * self._tolerance - self.error.norm, 0.02 * self._tolerance)
+        return max(min(0.2 * left * self.error.forgotten, 3e-3 * self.state.distance), 2e-14)
+
+    def _formula(self, step: float) -> float:
+        """Set `_past` and return τ. From a `past` with no negative value, a step leads to none."""
+        raw, past = self.error.mended, self._past
+        tau = self._history.formula(step, self._order, raw)
+        np.maximum(raw, 0, out=past)
+        past *= 1 / past.sum()
+        np.subtract(past, raw, out=raw)
+        return tau
 
     def _guess(self, step: float) -> None:
         history = self._history
@@ -117,35 +124,54 @@ class _Stepper:
             if math.isfinite(bound):
                 limit(history.trial, np.exp(np.minimum(self._cells.log_target + bound, 1)), out=history.trial)
 
-    def _local_errors(self, step: float) -> dict[int, float]:
-        """Norms of the local error at this order, which is left in `_local`, and at the orders that may come next."""
-        history, order = self._history, self._order
+    def _estimate(self, step: float) -> dict[int, float]:
+        """Norms of the local error at this order, whose vector is kept, and at the orders that may come next."""
+        history, order, local = self._history, self._order, self.error.local
         if len(history) == 1:
             # Implicit Euler errs by half of what a second step would take off the first one's change.
             change = history.trial - history.latest
-            self._local[:] = change
-            self._newton.carry(change, step)
-            self._local[:] = (change - self._local) / 2
-            return {1: float(np.abs(self._local).sum())}
+            local[:] = change
+            self._newton.respond(local, 0.005 * float(np.abs(change).sum()))
+            local[:] = (local - change) / 2
+            return {1: float(np.abs(local).sum())}
         others = [k for k in (order - 1, order + 1) if 1 <= k <= HIGHEST_ORDER and k < len(history)]
-        return {k: history.local_error(step, k, self._local) for k in (*others, order)}
+        return {k: history.local_error(step, k, local) for k in (*others, order)}
 
-    def _plan(self, step: float, errors: dict[int, float]) -> None:
+    def _first_step(self) -> float:
+        """The time in which the cells would lose a small part of their mass."""
+        q = self._history.trial
+        q[:] = self._history.latest
+        loss, part = self._newton.loss(q), 0.2 * math.sqrt(self._tolerance)
+        step = part / max(float(loss.sum()), 1e-200)
+        while step < 1e100 and np.minimum(100 * step * loss, q).sum() < part:
+            step *= 100
+        return step
+
+    def _plan(self) -> None:
+        """Choose the order that allows the longest step."""
         allowance = self._allowance()
-
-        def growth(order: int) -> float:
-            return 0.9 * (allowance / max(errors[order], 1e-300)) ** (1 / (order + 1))
-
-        def merit(order: int) -> float:
-            return min(growth(order), LARGEST_GROWTH[order]) * (1.05 if order == self._order else 1)
-
-        order = max(errors, key=merit)
-        self._step = step * min(max(growth(order), 0.3), LARGEST_GROWTH[order])
-        if order != self._order:
-            self._order, self._held = order, 0
+        growth = {
+            order: min(0.93 * (allowance / max(norm, 1e-300)) ** (1 / (order + 1)), LARGEST_GROWTH[order])
+            for order, norm in self._local_norms.items()
+        }
+        best = max(growth, key=growth.__getitem__)
+        if growth[best] > 1.05 * growth[self._order]:
+            self._order = best
+        self.step *= max(growth[self._order], 0.3)
 
     def _reject(self, step: float) -> bool:
-        if self._held < 0:
+        if self._rejected:
             self._order = max(self._order - 1, 1)
-        self._step, self._held = step, -1
+        self.step, self._rejected = step, True
         return False
+
+    def _reframe(self, masses: Array) -> None:
+        """Work from now on in a frame round `masses`."""
+        old, energy = self._cells.frame, self._cells.energy
+        self._cells.drop_traces(masses)
+        new = Frame.around(old.paste(masses), energy.hops) if energy.divergence.degenerate else old
+        if new != old:
+            for vectors in (self._history, self.error):
+                vectors.map(lambda values: new.cut(old.paste(values)))
+            self._cells, self.state = Cells(energy, new), replace(self.state, masses=self._history.latest, frame=new)
+        self._newton, self._past = Newton(self._cells), np.empty_like(self._history.latest)

@@ -3,6 +3,8 @@
 Newton's unknown is the change of S, for which the matrix is 1/(τ P') - A.
 """
 
+from functools import reduce
+
 import numpy as np
 
 from wgf.methods.finite_volume.cells import Cells
@@ -17,74 +19,93 @@ MOST_ITERATIONS = 40
 
 class Newton:
     def __init__(self, cells: Cells) -> None:
-        self._cells, self._hops, self.iterations = cells, cells.hops, 0
-        self._solver = Multigrid(self._hops)
-        self.outflow = self._hops.rates.sum((0, 1)).reshape(-1)
-        self.pressure, self.diffusivity, self._exponent, self._capacity, self._residual, self._change = np.empty(
-            (6, self.outflow.size)
-        )
+        self._cells, self._hops, self._solver = cells, cells.hops, Multigrid(cells.hops)
+        self.tau, self.iterations = 1.0, 0  # of the last solve
+        self._outflow = cells.hops.rates.sum((0, 1)).reshape(-1)
+        self._pressure, self._diffusivity, self._exponent = np.empty((3, self._outflow.size))
+        self._capacity, self._residual, self._change = np.empty((3, self._outflow.size))
         low, high = cells.divergence.reach
         self._floor = np.exp(cells.log_target + low) if low > -np.inf else None
         self._ceiling = np.exp(np.minimum(cells.log_target + high, 1)) if high < np.inf else None
 
-    def evaluate(self, q: Array) -> None:
-        """Set `pressure` and `diffusivity` to those of q, first raising empty cells where they would be infinite."""
-        blockwise(lambda part: self._evaluate(q, part), q.size)
+    def solve(self, q: Array, past: Array, tau: float, tolerance: float, leak: float) -> bool:
+        """Improve the guess q, in place, to an L1 error of `tolerance`. Returns whether that was reached.
 
-    def _evaluate(self, q: Array, part: slice) -> None:
-        if self._floor is not None:
-            np.maximum(q[part], self._floor[part], out=q[part])
-        ratio, self.diffusivity[part], self._exponent[part] = self._cells.divergence.at(
-            q[part], self._cells.log_target[part]
-        )
-        np.multiply(q[part], ratio, out=self.pressure[part])
-
-    def rate(self) -> Array:
-        """dq/dt at the last q."""
-        rate = np.zeros(self._hops.shape)
-        self._hops.add_to(rate, self.pressure.reshape(rate.shape))
-        return rate.reshape(-1)
-
-    def solve(self, q: Array, past: Array, tau: float, tolerance: float) -> bool:
-        """Improve the guess q, in place, to an L1 error of `tolerance`. Returns whether that was reached."""
-        shape = self._hops.shape
+        An error that moves mass to a neighbour is soon forgotten, but one that loses it is not: so at most
+        `leak` may be lost.
+        """
+        shape, self.tau, self.iterations = self._hops.shape, tau, 0
 
         def advance(part: slice) -> Array:
-            linear = np.empty((2, part.stop - part.start))
-            state = (self.pressure[part], self.diffusivity[part], self.outflow[part], self._change[part])
-            _update(q[part], *state, self._exponent[part], tau, *linear)
+            linear = (self._residual[part], np.empty(part.stop - part.start))
+            state = (q[part], self._pressure[part], self._diffusivity[part], self._outflow[part], self._change[part])
+            _update(*state, self._exponent[part], tau, *linear)
             self._evaluate(q, part)
-            return _defects(q[part], *state, tau, *linear)
+            return _defects(*state, tau, *linear)
 
-        self.evaluate(q)
-        for _ in range(MOST_ITERATIONS):
+        blockwise(lambda part: self._evaluate(q, part), q.size)
+        while self.iterations < MOST_ITERATIONS:
             self.iterations += 1
-            np.subtract(past, q, out=self._residual)
-            self._residual *= 1 / tau
-            self._hops.add_to(self._residual.reshape(shape), self.pressure.reshape(shape))
-            self._solve_linear(tau, tolerance)
-            mass_defect, pressure_defect, pressure = np.sum(blockwise(advance, q.size), axis=0)
-            if not mass_defect + pressure_defect < np.inf:
+            _linearise(q, past, self._diffusivity, 1 / tau, self._residual, self._capacity)
+            self._hops.add_to(self._residual.reshape(shape), self._pressure.reshape(shape))
+            self._solver.factor(self._capacity.reshape(shape))
+            self._solve_linear(tolerance)
+            in_mass, lost, in_pressure, pressure = reduce(np.add, blockwise(advance, q.size)).tolist()
+            if not in_mass + in_pressure < np.inf:
                 return False
             # Tails that hold no mass may hold the energy, which is of the size of Σ|S|.
-            if mass_defect <= tolerance and pressure_defect <= 1e-3 * (pressure + self._cells.divergence.curvature):
-                if self._ceiling is not None and np.maximum(q - self._ceiling, 0).sum() < 1e-3 * tolerance:
-                    np.minimum(q, self._ceiling, out=q)
+            if (
+                in_mass <= tolerance
+                and lost <= leak
+                and in_pressure <= 1e-3 * (pressure + self._cells.divergence.curvature)
+            ):
+                q[:] = self._residual
+                if self._ceiling is not None and (q > self._ceiling).any():
+                    np.copyto(q, self._ceiling, where=(q > self._ceiling) & (q < leak / q.size))
                 return True
         return False
 
-    def carry(self, perturbation: Array, tau: float) -> float:
-        """Move a small change of the last q on by an implicit Euler step, in place; returns its L1 norm."""
-        np.multiply(perturbation, 1 / tau, out=self._residual)
-        self._solve_linear(tau, 0.01 * np.abs(perturbation).sum())
-        np.divide(self._change, self.diffusivity, out=perturbation)
-        return float(np.abs(perturbation).sum())
+    def respond(self, perturbation: Array, tolerance: float) -> float:
+        """Turn a small change of the last `past`, in place, into that of q, and return its L1 norm."""
+        np.multiply(perturbation, 1 / self.tau, out=self._residual)
+        self._solve_linear(tolerance)
+        return _masses(self._change, self._capacity, self.tau, perturbation)
 
-    def _solve_linear(self, tau: float, tolerance: float) -> None:
+    def loss(self, q: Array) -> Array:
+        """How fast each cell loses mass, not counting what its neighbours could draw only for an instant."""
+        blockwise(lambda part: self._evaluate(q, part), q.size)
+        rate = np.zeros(self._hops.shape)
+        self._hops.add_to(rate, self._pressure.reshape(rate.shape))
+        return np.clip(-rate.reshape(-1), 0, q * self._outflow * self._diffusivity)
+
+    def _evaluate(self, q: Array, part: slice) -> None:
+        """Set S and its derivatives, first raising any empty cell where S would be infinite."""
+        q = q[part]
+        if self._floor is not None:
+            np.maximum(q, self._floor[part], out=q)
+        ratio, self._diffusivity[part], self._exponent[part] = self._cells.divergence.at(
+            q, self._cells.log_target[part]
+        )
+        np.multiply(q, ratio, out=self._pressure[part])
+
+    def _solve_linear(self, tolerance: float) -> None:
         shape = self._hops.shape
-        np.divide(1 / tau, self.diffusivity, out=self._capacity)
-        self._solver.factor(self._capacity.reshape(shape))
-        self._solver.solve(self._residual.reshape(shape), self._change.reshape(shape), tolerance / tau)
+        self._solver.solve(self._residual.reshape(shape), self._change.reshape(shape), tolerance / self.tau)
+
+
+@kernel
+def _linearise(q: Array, past: Array, diffusivity: Array, rate: float, residual: Array, capacity: Array) -> None:
+    for i in range(len(q)):
+        residual[i], capacity[i] = rate * (past[i] - q[i]), rate / diffusivity[i]
+
+
+@reduction
+def _masses(change: Array, capacity: Array, tau: float, masses: Array) -> float:
+    norm = 0.0
+    for i in range(len(masses)):
+        masses[i] = tau * (capacity[i] * change[i])
+        norm += abs(masses[i])
+    return norm
 
 
 @kernel
@@ -104,23 +125,25 @@ def _update(
     A cell's own part of its equation is q + τ outflow S(q), so that is the variable to move in a straight
     line: q where the cell is slow and S where it is stiff. It is taken as a power of q that bends alike.
     """
+    gain, power = np.empty(len(q)), np.empty(len(q))
     for i in range(len(q)):
-        gain = change[i] / diffusivity[i]
-        linear_q[i], linear_pressure[i] = q[i] + gain, pressure[i] + change[i]
+        gain[i] = change[i] / diffusivity[i]
         stiffness = tau * outflow[i] * diffusivity[i]
-        power = (1 + stiffness * exponent[i]) / (1 + stiffness)
-        old = max(q[i], TINY)
-        relative = gain / old
-        if abs(1 - power) < 1e-9:
-            new = max(linear_q[i], 0.01 * q[i])
-        elif abs(relative) * max(abs(power), 1.0) < 0.1:
-            new = q[i] + gain * (1 + (1 - power) * relative / 2 * (1 + (1 - 2 * power) * relative / 3))
+        power[i] = (1 + stiffness * exponent[i]) / (1 + stiffness)
+    for i in range(len(q)):
+        linear_q[i], linear_pressure[i] = q[i] + gain[i], pressure[i] + change[i]
+    for i in range(len(q)):
+        a, old = power[i], max(q[i], TINY)
+        relative = gain[i] / old
+        if abs(relative) * max(abs(a), 1.0) < 0.1:
+            q[i] += gain[i] * (1 + (1 - a) / 2 * relative * (1 + (1 - 2 * a) * (1 / 3) * relative))
+        elif abs(1 - a) < 1e-9:
+            q[i] = min(max(linear_q[i], 0.01 * q[i]), 2.0)
         else:
-            growth = np.log1p(max(power * relative, -0.99)) / power if abs(power) > 1e-9 else relative
+            growth = np.log1p(max(a * relative, -0.99)) / a if abs(a) > 1e-9 else relative
             # S is monotone, so q alone can take no more than the whole change.
-            most = abs(gain) * (1 + stiffness)
-            new = min(max(old * np.exp(max(growth, -10.0)), q[i] - most), q[i] + most)
-        q[i] = min(new, 2.0)
+            most = abs(gain[i]) * (1 + tau * outflow[i] * diffusivity[i])
+            q[i] = min(max(old * np.exp(max(growth, -10.0)), q[i] - most), q[i] + most, 2.0)
 
 
 @reduction
@@ -136,12 +159,17 @@ def _defects(
 ) -> Array:
     """The linear values solve the step exactly, and the step contracts in L1: so the way to them bounds the error.
 
-    Returns that bound, the like for S, and Σ|S|.
+    The linear masses are the better answer, as they lose no mass. Where they are negative, or would upset a
+    stiff cell, they are set to q. Returns the bound, the mass so lost, the like bound for S, and Σ|S|.
     """
-    in_mass = in_pressure = size = 0.0
+    in_mass = lost = in_pressure = size = 0.0
     for i in range(len(q)):
-        missed = abs(pressure[i] - linear_pressure[i])
-        in_mass += abs(q[i] - linear_q[i]) + missed * min(2 * tau * outflow[i], 1 / diffusivity[i])
-        in_pressure += missed + 0.02 * abs(change[i])
+        own, linear, slope = q[i], linear_q[i], diffusivity[i]
+        gap, missed = abs(own - linear), abs(pressure[i] - linear_pressure[i])
+        usable = (gap < 0.5 * own) | ((linear > own) & (tau * outflow[i] * slope < 3))
+        linear_q[i] = linear if usable else own
+        in_mass += gap + missed * min(2 * tau * outflow[i], 1 / slope)
+        lost += 0.0 if usable else gap
+        in_pressure += missed + (gap * slope if usable else 0.0) + 0.02 * abs(change[i])
         size += abs(pressure[i])
-    return np.array([in_mass, in_pressure, size])
+    return np.array([in_mass, lost, in_pressure, size])

@@ -1,0 +1,51 @@
+"""An estimate of the global error of time stepping, as a vector on the cells.
+
+The linearised flow carries it along, and so damps it as it damps the error itself. That costs one more solve
+with the step's own matrix, by a two-step formula that has the step's τ.
+"""
+
+from collections.abc import Callable
+
+import numpy as np
+
+from wgf.methods.finite_volume.newton import Newton
+from wgf.numerics.vectors import combine
+from wgf.problem.grid import Array
+
+MOST_FORGOTTEN = 30
+
+
+class GlobalError:
+    def __init__(self, size: int) -> None:
+        self._rows, self._last_step = np.zeros((4, size)), np.inf
+        self._now, self._before, self._local, self._mended = range(4)
+        self.norm = 0.0
+        self.forgotten = 1.0  # how many times larger local errors have lately been than their lasting effect
+
+    @property
+    def local(self) -> Array:
+        """Where a step leaves its local error."""
+        return self._rows[self._local]
+
+    @property
+    def mended(self) -> Array:
+        """Where a step leaves what it changed in the formula's `past` to keep it positive."""
+        return self._rows[self._mended]
+
+    def map(self, change: Callable[[Array], Array]) -> None:
+        """Carry the estimate over to another set of cells."""
+        self._rows = np.array([change(row) for row in self._rows])
+
+    def try_step(self, newton: Newton, step: float) -> float:
+        """The norm after the step that `newton` has just solved."""
+        share, weights = newton.tau / step, np.empty(4)
+        lead = (1 - share) * step / self._last_step
+        weights[[self._now, self._before, self._local, self._mended]] = 1 + lead, -lead, share, 1
+        return newton.respond(self.local, 0.15 * combine(weights, self._rows, self.local))
+
+    def accept(self, step: float, norm: float, local_norm: float) -> None:
+        # While the norm holds steady, a step's effect is the part of it that is renewed: an eighth, or less.
+        effect = max(norm - self.norm, norm / 8, 1e-300)
+        self.forgotten = min(max((self.forgotten**2 * local_norm / effect) ** (1 / 3), 1), MOST_FORGOTTEN)
+        self._now, self._before, self._local = self._local, self._now, self._before
+        self._last_step, self.norm = step, norm
