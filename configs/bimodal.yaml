@@ -9,4 +9,4 @@ energy:
       - {weight: 0.4, gaussian: {mean: -2, cov: 0.4}}
       - {weight: 0.6, gaussian: {mean: 1.5, cov: 0.6}}
 initial: {gaussian: {mean: -1, cov: 0.25}}
-time: {end: 20, snapshots: 41}
+time: {end: 54, snapshots: 37}

@@ -10,4 +10,4 @@ energy:
   divergence: reverse-kl
   target: {potential: "a*(x^2 - 1)^2 + 2*(y - x^2/2)^2"}
 initial: {gaussian: {mean: [-1, 1.5], cov: 0.04}}
-time: {end: 10, snapshots: 41}
+time: {end: 18, snapshots: 37}

@@ -1,4 +1,4 @@
-# 2D: forward KL on a torus, where diffusion is fastest in the places that the density has not reached.
+# 2D: forward KL on a torus, which fills empty places at once and melts a bump from its rim.
 #   dq/dt = div(p grad log(q/p))
 #   wgf run torus.yaml --plot
 domain:
@@ -10,4 +10,4 @@ energy:
   divergence: forward-kl
   target: "exp(cos(2*x) + sin(x + y) + cos(y))"
 initial: "exp(3*cos(x - 2) + 3*cos(y - 3))"
-time: {end: 1, snapshots: 21}
+time: {end: 13.5, snapshots: 28}

@@ -32,7 +32,7 @@ Row = Mapping[str, float | Array]
 
 def lay_out(stream: BinaryIO, header: Header, first: Row, count: int, remarks: list[str]) -> dict[str, int]:
     """Write a result with room for `count` rows, the first of them filled; return where each series starts."""
-    with h5py.File(stream, "w", track_order=True) as file:
+    with h5py.File(stream, "w") as file:
         file.attrs.update(
             format_version=FORMAT_VERSION,
             wgf_version=__version__,
@@ -58,11 +58,12 @@ def lay_out(stream: BinaryIO, header: Header, first: Row, count: int, remarks: l
         dimensions = {"density": space, **ROW_DIMENSIONS}
         for name in sorted(first.keys() - {"t"}):
             _name_dimensions(file[name], ("t", *dimensions.get(name, _numbered(name, file[name].ndim - 1))))
+        file.create_group("steps")
         return {name: file[name].id.get_offset() for name in first}
 
 
 def conclude(stream: BinaryIO, steps: Mapping[str, Array], remarks: list[str], status: str) -> None:
-    """Add the record of the steps and the stop reason, in an order that leaves the file whole at every moment."""
+    """Add the record of the steps and the stop reason, in an order that keeps the snapshots safe at every moment."""
     # HDF5 spoils a file if the disk fills while it writes its own structures, so claim the room first.
     stream.seek(0, os.SEEK_END)
     stream.write(bytes((len(steps) + 1) * (steps["t"].nbytes + 2**13) + len(f"{remarks}{status}".encode())))
@@ -74,6 +75,8 @@ def conclude(stream: BinaryIO, steps: Mapping[str, Array], remarks: list[str], s
         for name, values in steps.items():
             group.create_dataset(name, data=values).dims[0].attach_scale(index)
         file.flush()
+        # To replace the link that was made last is one write. Any other change rewrites the root's names in two.
+        del file["steps"]
         file["steps"] = group
         file.attrs.modify("remarks", "\n".join(remarks))
         file.flush()
@@ -122,10 +125,15 @@ def _result(file: h5py.File, stream: BinaryIO, path: Path) -> Result:
             series[name] = _mapped(item, stream)[:finished] if name == "density" else item[:finished]
     arrays = {**file[ENERGY_GROUP], **({"target": file["target"]} if "target" in file else {})}
     energy_arrays = {name: item[()] for name, item in arrays.items() if not item.is_scale}
-    steps = {name: item[()] for name, item in file.get("steps", {}).items() if not item.is_scale}
+    steps = {name: item[()] for name, item in file["steps"].items() if not item.is_scale}
     attributes = {name: file.attrs[name] for name in HEADER_ATTRIBUTES}
     header = Header(Grid(**config["domain"]), config, energy_arrays=energy_arrays, **attributes)
-    return Result(header, series, steps, file.attrs["remarks"].splitlines(), file.attrs["status"], path)
+    try:
+        remarks, status = file.attrs["remarks"].splitlines(), file.attrs["status"]
+    except OSError:
+        # A kill fell between the two writes that change a text attribute.
+        remarks, status = [], UNFINISHED
+    return Result(header, series, steps, remarks, status, path)
 
 
 def _mapped(dataset: h5py.Dataset, stream: BinaryIO) -> Array:

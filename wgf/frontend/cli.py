@@ -1,7 +1,6 @@
 """The `wgf` command. Each subcommand imports what it needs, so that `--help` answers at once."""
 
 import logging
-import signal
 import time
 from pathlib import Path
 from typing import Any
@@ -25,9 +24,8 @@ class Commands(click.Group):
         except (Exception, KeyboardInterrupt) as error:
             if context.params["traceback"]:
                 raise
-            failure = click.ClickException("\n".join([_explain(error), *getattr(error, "__notes__", ())]))
-            failure.exit_code = 2 if isinstance(error, InputError) else 1
-            raise failure from error
+            click.echo("\n".join([f"Error: {_explain(error)}", *getattr(error, "__notes__", ())]), err=True)
+            context.exit(2 if isinstance(error, InputError) else 1)
 
 
 def _explain(error: BaseException) -> str:
@@ -56,7 +54,6 @@ def main(traceback: bool) -> None:
     """
     logging.basicConfig(format="%(message)s")
     logging.getLogger("wgf").setLevel(logging.INFO)
-    signal.signal(signal.SIGTERM, signal.default_int_handler)
 
 
 @main.command()
@@ -69,14 +66,15 @@ def run(experiment: Path, output: Path | None, overrides: tuple[str, ...], force
     """Run a YAML experiment and write its result as HDF5."""
     from wgf.frontend import experiment as experiments
     from wgf.frontend import progress, reports
+    from wgf.frontend.interrupts import between_steps
 
     output = output or Path("outputs", f"{experiment.stem}.h5")
     if output.suffix.lower() in (".yaml", ".yml", ".png") or output.absolute() == experiment.absolute():
         raise InputError(f"the output is an HDF5 file, not {output}; name it {output.with_suffix('.h5')}")
     figure = _default_figure([output]) if draw else None
     began = time.perf_counter()
-    with progress.shown() as report:
-        result = experiments.run(experiment, output, force=force, overrides=overrides, progress=report)
+    with progress.shown() as report, between_steps(report) as watch:
+        result = experiments.run(experiment, output, force=force, overrides=overrides, progress=watch)
     click.echo(reports.summary(result))
     click.echo(f"Wrote {output} in {time.perf_counter() - began:.1f} s")
     if figure:

@@ -71,7 +71,7 @@ def _draw_densities(
     else:
         densities.profiles(panels[0], result, chosen[0])
     for panel, name in zip(below, ("energy", "l1_to_target"), strict=False):
-        series.draw(panel, curves, name)
+        series.draw(panel, curves, name, legend=len(curves) == 1 and name == "energy")
     return panels[0]
 
 

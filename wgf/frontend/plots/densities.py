@@ -34,13 +34,15 @@ def maps(panels: list[Axes], result: Result, indices: list[int]) -> None:
         image = ax.imshow(
             (q / q.max()).T, "Blues", vmin=0, vmax=1, origin="lower", extent=(x.low, x.high, y.low, y.high)
         )
-        _outline(ax, result.grid, result.target, **(TARGET | {"linewidth": 0.6}))
+        _outline(ax, result.grid, result.target, label="target $p$", **(TARGET | {"linewidth": 0.6}))
         _frame(ax, result.grid)
         ax.set_title(time_label(result.t[index]))
         if len(panels) > 1:
             ax.label_outer()
-    bar = panels[0].figure.colorbar(image, ax=panels, label=r"$q \,/\, \max q$", ticks=[0, 0.5, 1], pad=0.02, aspect=16)
-    bar.outline.set_linewidth(0.6)  # type: ignore[operator]
+    if panels[0].lines:
+        panels[0].legend(loc="lower left", borderaxespad=0.3, frameon=True, edgecolor="none")
+    beside = ax.inset_axes((1.06, 0, 0.05, 1))
+    ax.figure.colorbar(image, cax=beside, label=r"$q \,/\, \max q$", ticks=[0, 0.5, 1])
 
 
 def overlay(ax: Axes, curves: list[Curve], indices: list[int]) -> None:
@@ -61,10 +63,7 @@ def overlay(ax: Axes, curves: list[Curve], indices: list[int]) -> None:
             targets.append(target)
     _frame(ax, *(curve.result.grid for curve in curves))
     ax.set_title(times[0] if together else "")
-    if curves[0].result.grid.ndim == 1:
-        ax.legend()
-    else:
-        ax.legend(loc="upper left", bbox_to_anchor=(1, 1))
+    ax.legend(loc="upper left", bbox_to_anchor=(1, 1))
 
 
 def box_aspect(*grids: Grid) -> float:
@@ -85,7 +84,7 @@ def _outline(ax: Axes, grid: Grid, density: Array, **style: Any) -> None:
     levels = levels[levels > values[-1]]
     if levels.size:
         (key,) = ax.plot([], [], **style)
-        line = {"linestyles": key.get_linestyle(), "linewidths": key.get_linewidth()}
+        line: dict[str, Any] = {"linestyles": key.get_linestyle(), "linewidths": key.get_linewidth()}
         ax.contour(grid.x, grid.y, density.T, levels, colors=[key.get_color()], **line)
 
 

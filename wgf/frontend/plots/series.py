@@ -17,22 +17,41 @@ DECAYING = {
 MOST_MARKERS = 40
 
 
-def draw(ax: Axes, curves: list[Curve], name: str) -> None:
+def draw(ax: Axes, curves: list[Curve], name: str, legend: bool = True) -> None:
     """A line through every time step that recorded the quantity, with a dot at each snapshot."""
     histories = [_history(curve.result, name) for curve in curves]
     for (result, label, colour), (t, values) in zip(curves, histories, strict=True):
-        dots = np.isin(t, result.t) & (len(result.t) <= MOST_MARKERS)
-        ax.plot(t, values, "o-", color=colour, label=label, markersize=2.5, markevery=dots.tolist())
+        dots = np.isin(t, result.t).tolist()
+        line = "o-" if len(result.t) <= MOST_MARKERS else "-"
+        ax.plot(t, values, line, color=colour, label=label, markersize=2.5, markevery=dots)
     ax.set(xlabel="$t$", ylabel=DECAYING.get(name, name))
-    if name in DECAYING and any((values > 0).any() for _, values in histories):
-        ax.set_yscale("log", nonpositive="mask")
+    if name in DECAYING:
+        _log_scale(ax, histories)
     times = curves[0].result.t
     if len(times) > 2 and times[-1] > 20 * len(times) * times[1]:
         # The snapshots span decades.
         ax.set_xscale("symlog", linthresh=10 ** np.floor(np.log10(times[1])), linscale=0.5)
         ax.set_xlim(0, 1.3 * max(t[-1] for t, _ in histories))
     ax.grid(color="0.92", linewidth=0.6)
-    ax.legend()
+    if legend:
+        ax.legend()
+
+
+def _log_scale(ax: Axes, histories: list[tuple[Array, Array]]) -> None:
+    # A start far from the target may shed dozens of decades in no time. They are left above the panel.
+    shown = np.concatenate([values[np.searchsorted(t, t[-1] / 1000, "right") - 1 :] for t, values in histories])
+    if not (shown > 0).any():
+        return
+    ax.set_yscale("log", nonpositive="mask")
+    low, high = np.log10(shown[shown > 0].min()), np.log10(np.nanmax(shown))
+    margin = 0.05 * (high - low) + 0.01
+    low, high = low - margin, min(np.log10(ax.get_ylim()[1]), high + 1 + margin)
+    if high - low < 2:
+        # Two whole decades' labels, so that the minor ticks need none.
+        low = np.floor(low)
+        high = max(high, low + 1)
+        ax.tick_params("y", which="minor", labelleft=False)
+    ax.set_ylim(10**low, 10**high)
 
 
 def _history(result: Result, name: str) -> tuple[Array, Array]:

@@ -23,7 +23,7 @@ STYLE: dict[Any, Any] = {
     "ytick.labelsize": 8,
     "xtick.major.width": 0.6,
     "ytick.major.width": 0.6,
-    "lines.linewidth": 1.4,
+    "lines.linewidth": 1.3,
     "legend.fontsize": 7.5,
     "legend.frameon": False,
     "legend.labelspacing": 0.3,
