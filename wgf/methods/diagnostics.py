@@ -9,8 +9,8 @@ from wgf.problem.grid import Array, Grid
 from wgf.problem.grid_energy import GridEnergy
 
 
-def snapshot(t: float, q: Array, energy: GridEnergy, divergence: float) -> Snapshot:
-    """`divergence` is the unweighted D_f(p‖q), which the method has at hand."""
+def snapshot(t: float, q: Array, energy: GridEnergy, divergence: float, noise: float = 0.0) -> Snapshot:
+    """`divergence` is the unweighted D_f(p‖q), which the method has at hand. For `noise` see `dissipation`."""
     grid, f = energy.grid, energy.divergence
     mass, mean, covariance = moments(q, grid)
     diagnostics: dict[str, float | Array] = {
@@ -18,7 +18,7 @@ def snapshot(t: float, q: Array, energy: GridEnergy, divergence: float) -> Snaps
         "mean": mean,
         "covariance": covariance,
         "energy": energy.weighted(divergence),
-        "dissipation": energy.dissipation(q) if divergence < np.inf else np.inf,
+        "dissipation": energy.dissipation(q, noise) if divergence < np.inf else np.inf,
         "l1_to_target": distance(q.reshape(-1), energy.target.reshape(-1)) * grid.cell_volume,
         "kl_to_target": divergence / f.curvature if f.linear else energy.distance(q, NAMED["reverse-kl"]),
     }

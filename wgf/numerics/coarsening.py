@@ -25,11 +25,12 @@ class Halving:
         pairs, count = cells // 2, (cells + 1) // 2
         shape = tuple(count if index == axis else size for index, size in enumerate(fine.shape))
         self.values = np.empty(shape)  # room for one array on the coarse grid
-        self._share, self._near, self._far = np.ones(fine.shape), np.empty(fine.shape), np.zeros(fine.shape)
+        self._share, self._near, self._far = np.empty((3, *fine.shape))
         rates = np.empty((2, 2, *shape))
 
         down, up, share, near, far = map(self._along, (*fine.rates[axis], self._share, self._near, self._far))
         first, second = slice(0, 2 * pairs, 2), slice(1, None, 2)
+        share[-1], near[-1], far[-1] = 1, 1, 0
         inner = up[first] + down[second] + 2e-300
         share[first], share[second] = (down[second] + 1e-300) / inner, (up[first] + 1e-300) / inner
         # Mass is shifted within a pair by flux * lag. The cap keeps a barrier inside it from cutting it off.
@@ -47,7 +48,6 @@ class Halving:
         for side in range(2):
             self.average(fine.rates[1 - axis, side], rates[1 - axis, side])
 
-        near[-1] = 1
         near[first], far[first] = share[first] - lag * coarse_down[:pairs], lag * np.roll(coarse_up, 1, 0)[:pairs]
         near[second], far[second] = share[second] - lag * coarse_up[:pairs], lag * np.roll(coarse_down, -1, 0)[:pairs]
         index = np.arange(cells)

@@ -10,7 +10,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from wgf.numerics.jit import inline, kernel
-from wgf.numerics.threads import spread, strips
+from wgf.numerics.threads import blockwise, spread, strips
 from wgf.problem.grid import Array, Grid
 
 # The rise of potential into a cell where the target vanishes: high enough that nothing climbs it.
@@ -35,21 +35,18 @@ class Hops:
 
         The rate up a rise δ of -log p is B(δ)/h², where B(z) = z/(e^z - 1). So A p = 0 exactly.
         """
-        padding = 2 - grid.ndim
-        log_p = np.atleast_2d(log_p)
+        padding, log_p = 2 - grid.ndim, np.atleast_2d(log_p)
         rates = np.zeros((2, 2, *log_p.shape))
         for index, axis in enumerate(grid.axes, padding):
+            down, up, level = (array.swapaxes(0, index) for array in (*rates[index], log_p))
             with np.errstate(invalid="ignore"):
-                rise = log_p - np.roll(log_p, -1, index)
-            if not np.isfinite(rise).all():
-                np.nan_to_num(rise, copy=False, posinf=CLIFF, neginf=-CLIFF)
-            height = np.clip(np.abs(rise), 1e-300, 700)
-            uphill = np.where(height < 700, height / np.expm1(height), 0)
-            forward, backward = uphill - np.minimum(rise, 0), uphill + np.maximum(rise, 0)
+                np.subtract(level[1:], level[:-1], out=down[1:])
+                down[0] = level[0] - level[-1]
+            np.negative(down[1:], out=up[:-1])
+            up[-1] = -down[0]
+            _rises_to_rates(rates[index].reshape(-1), (unit / axis.width) ** 2)
             if not axis.periodic:
-                forward.swapaxes(0, index)[-1] = backward.swapaxes(0, index)[-1] = 0
-            np.multiply(np.roll(backward, 1, index), (unit / axis.width) ** 2, out=rates[index, 0])
-            np.multiply(forward, (unit / axis.width) ** 2, out=rates[index, 1])
+                down[0] = up[-1] = 0
         widths = (np.inf,) * padding + tuple(axis.width / unit for axis in grid.axes)
         return cls(rates, widths, (False,) * padding + tuple(axis.periodic for axis in grid.axes))
 
@@ -73,21 +70,33 @@ class Hops:
         """total += A s."""
         spread(lambda rows: _add_net_inflow(self.rates, s, total, rows.start, rows.stop), strips(s.shape), s.size)
 
-    def action(self, s: Array, q: Array) -> float:
-        """Σ (flux * width)² / q over all faces, with q the mean of the two cells."""
+    def action(self, s: Array, q: Array, floor: float) -> float:
+        """Σ (flux * width)² / q over all faces, with q the mean of the two cells but at least `floor`."""
         return sum(
-            _action(self.rates, s, q, axis) * width**2 for axis, width in enumerate(self.widths) if width < np.inf
+            _action(self.rates, s, q, floor, axis) * width**2 for axis, width in enumerate(self.widths) if width < np.inf
         )
 
 
+def _rises_to_rates(values: Array, scale: float) -> None:
+    def convert(part: slice) -> None:
+        rise = values[part]
+        if not np.isfinite(rise).all():
+            np.nan_to_num(rise, copy=False, posinf=CLIFF, neginf=-CLIFF)
+        rise += 1e-200  # B(0) = 1
+        with np.errstate(over="ignore"):
+            rise *= scale / np.expm1(rise)
+
+    blockwise(convert, values.size)
+
+
 @kernel
-def _action(rates: Array, s: Array, q: Array, axis: int) -> float:
+def _action(rates: Array, s: Array, q: Array, floor: float, axis: int) -> float:
     total, (rows, columns) = 0.0, s.shape
     for i in range(rows):
         k = (i + 1 - axis) % rows
         for j in range(columns):
             m = j + axis if j + axis < columns else 0
-            flux, mass = rates[axis, 1, i, j] * s[i, j] - rates[axis, 0, k, m] * s[k, m], q[i, j] + q[k, m]
+            flux, mass = rates[axis, 1, i, j] * s[i, j] - rates[axis, 0, k, m] * s[k, m], max(q[i, j] + q[k, m], 2 * floor)
             total += 2 * flux * (flux / mass) if mass > 0 else 0.0
     return total
 

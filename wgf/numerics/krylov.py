@@ -78,7 +78,7 @@ class Krylov:
     def error(self, t: float) -> float:
         """What the last solve changed, or a part of what the one before did, as one alone may change little."""
         if self._invariant:
-            return 0.0
+            return 0.0 if self.norm(t) < np.inf else np.inf
         if self.size < 3:
             return np.inf
         new, old, older = (self._coordinates(self.size - back, t) for back in range(3))

@@ -54,7 +54,7 @@ class _Level:
 
 class Multigrid:
     def __init__(self, hops: Hops) -> None:
-        self.hops, self.cycles = hops, 0
+        self.hops = hops
         self._levels: list[_Level] = []
         affordable = 4 * math.prod(hops.shape)
         while bandwidth(hops) > 8 and math.prod(hops.shape) * bandwidth(hops) ** 2 > affordable:
@@ -75,29 +75,32 @@ class Multigrid:
         The error is judged twice. Corrections show what the cycles can see. The residual on the coarsest
         grid shows what they cannot: mass on the wrong side of a barrier that coarsening has lost.
         """
-        if not self._levels:
-            self.cycles += 1
+        if self._levels:
+            self._iterate(residual, x, tolerance)
+        else:
             self._direct.solve(residual, x)
-            return
+
+    def _iterate(self, residual: Array, x: Array, tolerance: float) -> None:
         x[:] = 0
         change = error = helped = np.inf
         contraction = 0.1
         while True:
             coarsest = self._restrict(residual)
             error, before = max(change * contraction / (1 - contraction), np.abs(coarsest).sum() / 3), error
-            if not error > tolerance:
+            if error <= tolerance:
                 return
             z = self._refine(coarsest)
             if error > SLOW * before:
                 if error > helped / 10:
-                    self._drop_coarsest()
-                    change = error = helped = np.inf
-                    continue
+                    break
                 helped, z = error, self._accelerate(z, tolerance / error)
             change, last = self._correct(z, x, residual), change
-            if not change > 0:
+            if not 0 < change < np.inf:
                 return
-            contraction = min(max(change / last, 0.1), 0.9)
+            contraction, tolerance = min(max(change / last, 0.1), 0.9), max(tolerance, 1e-14 * change)
+        self._drop_coarsest()
+        self.solve(residual, rest := np.empty_like(x), tolerance)
+        x += rest
 
     def _restrict(self, residual: Array) -> Array:
         for level in self._levels:
@@ -105,7 +108,6 @@ class Multigrid:
         return residual
 
     def _refine(self, coarsest: Array) -> Array:
-        self.cycles += 1
         z = np.empty_like(coarsest)
         self._direct.solve(coarsest, z)
         for level in reversed(self._levels):

@@ -7,11 +7,13 @@ in the same places whatever their number (`NUMBA_NUM_THREADS`), so the number ne
 import os
 from collections.abc import Callable, Sequence
 from concurrent.futures import ThreadPoolExecutor
+from contextlib import AbstractContextManager
 from functools import cache, lru_cache
 from itertools import pairwise
 from typing import TypeVar
 
 import numba
+from threadpoolctl import ThreadpoolController
 
 Part = TypeVar("Part")
 Outcome = TypeVar("Outcome")
@@ -28,6 +30,16 @@ def _pool() -> ThreadPoolExecutor:
 
 if hasattr(os, "register_at_fork"):
     os.register_at_fork(after_in_child=_pool.cache_clear)
+
+
+@cache
+def _libraries() -> ThreadpoolController:
+    return ThreadpoolController()
+
+
+def serial_blas() -> AbstractContextManager[object]:
+    """Keeps BLAS to one thread. It wakes its others even for a 10 by 10 matrix, and they then spin on every core."""
+    return _libraries().limit(limits=1, user_api="blas")
 
 
 def spread(work: Callable[[Part], Outcome], parts: Sequence[Part], cells: int) -> list[Outcome]:

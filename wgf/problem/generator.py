@@ -42,7 +42,7 @@ class Tabulated(Divergence):
 
     def _locate(self, log_u: Array) -> tuple[Array, Array, Array, Array]:
         """The piece, the distance from its knot, and P' and its slope there."""
-        piece = np.clip((log_u - LOG_U[0]) * PER_UNIT, 0, len(LOG_U) - 2).astype(np.intp)
+        piece = np.fmin(np.fmax((log_u - LOG_U[0]) * PER_UNIT, 0), len(LOG_U) - 2).astype(np.intp)
         return piece, log_u - LOG_U[piece], self._diffusivity[piece], self._slope[piece]
 
     def pressure(self, log_u: Array) -> Pressure:

@@ -35,10 +35,13 @@ class GridEnergy:
         """The energy, given the `distance` by its own divergence."""
         return self.scale * (divergence + self.divergence.offset)
 
-    def dissipation(self, q: Array) -> float:
-        """∫ |current|²/q, summed over faces: unlike q |grad δF/δq|², it is finite beside empty cells."""
+    def dissipation(self, q: Array, noise: float = 0.0) -> float:
+        """∫ |current|²/q, summed over faces: unlike q |grad δF/δq|², it is finite beside empty cells.
+
+        Where q is below `noise` times its mean it may be all error, and is not divided by.
+        """
         with np.errstate(over="ignore"):
-            total = self.hops.action(self._pressure(q), np.atleast_2d(q))
+            total = self.hops.action(self._pressure(q), np.atleast_2d(q), noise / (q.size * self.grid.cell_volume))
             return float(np.float64(self.scale / self.unit) ** 2 * total * self.grid.cell_volume)
 
     def current(self, q: Array) -> Array:

@@ -57,7 +57,7 @@ class FiniteVolume(Method):
             if arrived:
                 density = state.frame.paste(state.masses).reshape(grid.shape) / grid.cell_volume
                 resolution.watch(t, density)
-                yield snapshot(t, density, energy, state.divergence)
+                yield snapshot(t, density, energy, state.divergence, 1e-3 * self.tolerance * state.distance)
                 taken += 1
         yield from map(Remark, resolution.remarks())
 

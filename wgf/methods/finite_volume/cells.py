@@ -11,11 +11,12 @@ import numpy as np
 from wgf.methods.finite_volume.frame import Frame
 from wgf.numerics.threads import blockwise
 from wgf.numerics.vectors import distance
+from wgf.problem.divergences import TINY
 from wgf.problem.grid import Array
 from wgf.problem.grid_energy import GridEnergy
 
 TRACE = 1e-20  # of the target
-AT_REST = 1e-12  # an L1 distance to the target that is mostly round-off
+AT_REST = 1e-11  # an L1 distance to the target that is mostly round-off
 
 
 @dataclass(frozen=True)
@@ -55,13 +56,13 @@ class Cells:
         if self.divergence.degenerate:
             masses *= masses > TRACE * self.target
 
-    def settle(self, time: float, masses: Array, before: State, tolerance: float) -> tuple[State, float]:
+    def settle(self, time: float, masses: Array, before: State) -> tuple[State, float]:
         """Mend, in place, what inexact solves leave: sign, mass and energy. Also returns the L1 cost of the last.
 
         The energy can rise only over a step that moves less than its own error. Such a step stays where it was.
         """
         np.maximum(masses, 0, out=masses)
-        if len(self._void) and masses[self._void].sum() < 1e-3 * tolerance:
+        if len(self._void) and (before.divergence < np.inf or masses[self._void].sum() < 1e-15):
             masses[self._void] = 0
         masses *= 1 / masses.sum()
         state = self.measure(time, masses)
@@ -72,6 +73,17 @@ class Cells:
         cost = float(np.abs(masses - before.masses).sum())
         masses[:] = before.masses
         return replace(before, time=time, masses=masses), cost
+
+    def relative_size(self, change: Array, masses: Array) -> float:
+        """What part of the energy a small change could be, by Jeffreys' divergence, to which tails matter too."""
+
+        def sizes(part: slice) -> Array:
+            q = masses[part]
+            weight = np.abs((np.log(q + TINY) - self.log_target[part]).clip(-3, 100))
+            return np.array([(weight * np.abs(values)).sum() for values in (change[part], q - self.target[part])])
+
+        changed, whole = np.sum(blockwise(sizes, masses.size), axis=0).tolist()
+        return changed / (whole + self._outside + TINY)
 
     def measure(self, time: float, masses: Array) -> State:
         def measure(part: slice) -> tuple[float, float]:

@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Iterator
+from itertools import islice, takewhile
 
 import numpy as np
 
@@ -9,9 +10,11 @@ from wgf.errors import SolverError
 from wgf.methods.finite_volume.cells import AT_REST, Cells, Progress, State
 from wgf.numerics.krylov import LARGEST, Krylov
 from wgf.numerics.multigrid import Multigrid
+from wgf.numerics.threads import serial_blas
 from wgf.problem.grid import Array
 
 RANGE = 12  # of the times that one window serves
+DECAY = 0.01  # the least part of the distance to the target that a window may leave
 
 
 def follow_linear(cells: Cells, state: State, ticks: Array, tolerance: float) -> Iterator[Progress]:
@@ -19,24 +22,27 @@ def follow_linear(cells: Cells, state: State, ticks: Array, tolerance: float) ->
     window = _Window(cells)
     spent, reach, count = 0.0, np.inf, 0
     while len(ticks) and state.distance > AT_REST:
-        start = state
+        start, before = state, spent
         ahead = ticks - start.time
         served = ahead[ahead <= min(reach, RANGE * max(ahead[0], start.time / 2))].tolist()
         wanted = served or [reach]
         # Errors of windows add at worst, so each takes a share of what is left: most of it, if it may be the last.
         budget = (tolerance - spent) * (0.6 if len(served) == len(ticks) else 1 / (count + 3))
-        reached = window.open(start, wanted, budget)
-        reach = 4 * reached[-1] if reached else wanted[0] / 8
-        if reach < 1e-13 * start.time or reach < 1e-70:
-            raise SolverError("the time step has shrunk to nothing")
+        with serial_blas():
+            reached = window.open(start, wanted, budget)
+        reach = wanted[0] / 8
         for t in reached:
             time = float(ticks[0]) if t in served else start.time + t
-            state, cost = cells.settle(time, window.masses(t), state, tolerance)
-            yield Progress(state, spent + window.error(t) + cost, window.solves())
+            settled, cost = cells.settle(time, window.masses(t), state)
+            if not cost <= budget:
+                break
+            state, spent, reach = settled, before + max(window.error(t), cost), 4 * t
+            yield Progress(state, spent, window.solves())
             ticks = ticks[ticks > time]
-        if reached:
-            spent, count = spent + window.error(reached[-1]), count + 1
-    for time in ticks:
+        count += state is not start
+        if reach < 1e-13 * start.time or reach < 1e-70:
+            raise SolverError("no time step succeeds, however short")
+    for time in ticks.tolist():
         yield Progress(cells.rest(time), spent, 0)
 
 
@@ -44,48 +50,41 @@ class _Window:
     def __init__(self, cells: Cells) -> None:
         self._cells, self._solver, self._solves = cells, Multigrid(cells.hops), 0
         self._basis = np.empty((LARGEST + 1, cells.target.size))
-        self._scratch = np.empty(cells.target.size)
+        self._scratch, self._capacity = np.empty((2, cells.target.size))
 
     def open(self, start: State, wanted: list[float], budget: float) -> list[float]:
         """Build a space from `start`, and return the times that it serves: those `wanted`, or an earlier one."""
         cells, last = self._cells, wanted[-1]
-        self._rate = 8 / (cells.divergence.curvature * math.sqrt(max(wanted[0], last / RANGE) * last))
-        self._solver.factor(np.full(cells.hops.shape, self._rate))
+        shift = math.sqrt(max(wanted[0], last / RANGE) * last) / 8
+        self._capacity[:] = 1 / (shift * cells.divergence.curvature)
+        self._solver.factor(self._capacity.reshape(cells.hops.shape))
         np.subtract(start.masses, cells.target, out=self._basis[0])
-        self._space = space = Krylov(self._basis, self._resolve, 1 / (self._rate * cells.divergence.curvature))
+        self._space = space = Krylov(self._basis, self._resolve, shift)
 
-        def allowed(t: float) -> float:
+        def accurate(t: float) -> bool:
             """Near the target the energy is the square of the distance, and must still be right on a log scale."""
-            left = min(max(space.norm(t) / start.distance, 0.01), 1)
-            return min(budget, start.distance * left * min(3e-3, 0.03 * left))
+            left = min(max(space.norm(t) / start.distance, DECAY), 1)
+            return space.error(t) <= min(budget, start.distance * left * min(3e-3, 0.03 * left))
 
         def serves(t: float) -> bool:
-            return space.error(t) <= allowed(t) and space.norm(t) > 0.01 * start.distance
+            return accurate(t) and space.norm(t) > DECAY * start.distance
 
-        # Later vectors weigh less in the result, so their solves may be less exact.
-        precision = min(budget / start.distance, 1e-4) * space.shift / last
+        # A slow mode multiplies the error of a solve by t/shift. Later vectors weigh less, and may be less exact.
+        precision = min(budget / start.distance, 1e-4) * shift / last
         probes = sorted({last, wanted[0], wanted[len(wanted) // 4]}, reverse=True)
-        weight = 1.0
-        while not space.exhausted:
+        while not space.exhausted and not (space.size >= 4 and all(map(accurate, probes))):
+            weight = min(max(space.error(last) / start.distance, 1e-9), 1)
             space.grow(min(precision / weight, 0.03))
             self._solves += 1
-            if space.size >= 4 and all(space.error(t) <= allowed(t) for t in probes):
-                break
-            weight = min(1, max(space.error(last) / start.distance, 1e-9))
-        reached = []
-        for t in wanted:
-            if not serves(t):
-                break
-            reached.append(t)
         earlier = (wanted[0] / 1.5**k for k in range(1, 9))
-        return reached or next(([t] for t in earlier if serves(t)), [])
+        return list(takewhile(serves, wanted)) or list(islice(filter(serves, earlier), 1))
 
     def _resolve(self, v: Array, out: Array, tolerance: float) -> None:
-        shape = self._cells.hops.shape
-        np.multiply(v, self._rate, out=self._scratch)
-        self._solver.solve(self._scratch.reshape(shape), out.reshape(shape), tolerance * self._rate)
-        # A deviation from the target has no mass; what an inexact solve leaves would never decay.
-        out -= np.multiply(self._cells.target, out.sum(), out=self._scratch)
+        shape, rate = self._cells.hops.shape, self._capacity[0]
+        np.multiply(v, rate, out=self._scratch)
+        self._solver.solve(self._scratch.reshape(shape), out.reshape(shape), tolerance * rate)
+        # Mass that an inexact solve loses would pass for a slow mode.
+        out += np.multiply(self._cells.target, v.sum() - out.sum(), out=self._scratch)
 
     def masses(self, t: float) -> Array:
         self._space.evaluate(t, self._scratch)

@@ -17,8 +17,8 @@ MOST_FORGOTTEN = 30
 
 class GlobalError:
     def __init__(self, size: int) -> None:
-        self._rows, self._last_step = np.zeros((4, size)), np.inf
-        self._now, self._before, self._local, self._mended = range(4)
+        self._rows, self._last_step = np.zeros((3, size)), np.inf
+        self._now, self._before, self._local = range(3)
         self.norm = 0.0
         self.forgotten = 1.0  # how many times larger local errors have lately been than their lasting effect
 
@@ -27,20 +27,15 @@ class GlobalError:
         """Where a step leaves its local error."""
         return self._rows[self._local]
 
-    @property
-    def mended(self) -> Array:
-        """Where a step leaves what it changed in the formula's `past` to keep it positive."""
-        return self._rows[self._mended]
-
     def map(self, change: Callable[[Array], Array]) -> None:
         """Carry the estimate over to another set of cells."""
         self._rows = np.array([change(row) for row in self._rows])
 
     def try_step(self, newton: Newton, step: float) -> float:
         """The norm after the step that `newton` has just solved."""
-        share, weights = newton.tau / step, np.empty(4)
+        share, weights = newton.tau / step, np.empty(3)
         lead = (1 - share) * step / self._last_step
-        weights[[self._now, self._before, self._local, self._mended]] = 1 + lead, -lead, share, 1
+        weights[[self._now, self._before, self._local]] = 1 + lead, -lead, share
         return newton.respond(self.local, 0.15 * combine(weights, self._rows, self.local))
 
     def accept(self, step: float, norm: float, local_norm: float) -> None:

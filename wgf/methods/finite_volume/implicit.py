@@ -18,8 +18,8 @@ from wgf.methods.finite_volume.newton import Newton
 from wgf.numerics.bdf import HIGHEST_ORDER, History
 from wgf.problem.grid import Array
 
-LARGEST_GROWTH = {1: 5.0, 2: 3.0, 3: 2.0, 4: 1.7, 5: 1.5}  # of the step, by order
-LINEAR_ERROR = 0.02  # the largest error that the linearised flow can be trusted to carry
+LARGEST_GROWTH = {1: 100.0, 2: 3.0, 3: 2.0, 4: 1.7, 5: 1.5}  # of the step, by order
+ENERGY_ERROR = 3e-3  # the part of the energy by which one step may err
 
 
 def follow_nonlinear(cells: Cells, start: State, ticks: Array, tolerance: float) -> Iterator[Progress]:
@@ -34,8 +34,8 @@ def follow_nonlinear(cells: Cells, start: State, ticks: Array, tolerance: float)
         early: list[Progress] = []
         while stepper.state.time < first / 4:
             slack = (first / 4 / (stepper.state.time + stepper.step)) ** lenience
-            early.append(stepper.advance(first, max(min(slack * tolerance, LINEAR_ERROR), tolerance)))
-        if stepper.error.norm <= 0.7 * tolerance:
+            early.append(stepper.advance(first, max(min(slack * tolerance, stepper.linear), tolerance)))
+        if stepper.error.norm <= 0.55 * tolerance:
             break
     yield from early
     for tick in ticks.tolist():
@@ -47,8 +47,11 @@ class _Stepper:
     def __init__(self, cells: Cells, start: State, tolerance: float) -> None:
         self._cells, self.state, self._tolerance = cells, start, tolerance
         self._history, self.error = History(start.masses), GlobalError(start.masses.size)
-        self._order, self._rejected, self._iterations = 1, False, 0
+        self._order, self._rejected, self._iterations, self._steps = 1, False, 0, 0
+        self._final_tolerance = tolerance
         self._local_norms: dict[int, float] = {}
+        self.linear = 0.5 * math.sqrt(tolerance)  # the largest error that the linearised flow can be trusted with
+        self._most = ENERGY_ERROR * start.distance  # the local error that the energy can bear
         self._reframe(start.masses.copy())
         self.step = self._first_step()
 
@@ -59,8 +62,10 @@ class _Stepper:
             self._plan()
         if self.state.distance <= AT_REST:
             self.state = self._cells.rest(goal)
-        elif not any(self._attempt(goal) for _ in range(200)):
-            raise SolverError("no time step succeeds, however short")
+        else:
+            while not self._attempt(goal):
+                if not self.step > max(1e-15 * self.state.time, 1e-110):
+                    raise SolverError("no time step succeeds, however short")
         return Progress(self.state, self.error.norm, self._iterations)
 
     def _attempt(self, goal: float) -> bool:
@@ -70,52 +75,47 @@ class _Stepper:
         step = left / count if count < 4 else self.step
         time = goal if count == 1 else min(self.state.time + step, goal)
 
-        tau = self._formula(step)
+        tau = history.formula(step, order, self._past)
         self._guess(step)
-        converged = newton.solve(
-            history.trial, self._past, tau, 0.15 * allowance, 0.02 * allowance / self.error.forgotten
-        )
+        # Mass that Newton loses is made up from all cells, an error that lasts. So its sum over steps is kept small.
+        leak = min(0.05 * allowance, 0.2 * self._final_tolerance / (self._steps + 30))
+        converged = newton.solve(history.trial, self._past, tau, 0.15 * allowance, leak)
         self._iterations += newton.iterations
         if not converged:
-            return self._reject(step / 5)
+            return self._reject(step / (2 if newton.iterations < 10 else 5))
         self._cells.drop_traces(history.trial)
         if self._cells.frame.touches(history.trial):
             self._reframe(history.trial + history.latest)
             return False
-        state, cost = self._cells.settle(time, history.trial, self.state, self._tolerance)
+        state, cost = self._cells.settle(time, history.trial, self.state)
 
         local_norms = self._estimate(step)
         local = local_norms[order] + cost
         if not local <= 2.5 * allowance:
             return self._reject(step * max(0.1, 0.8 * (allowance / local) ** (1 / (order + 1))))
+        # Near the target an error far within the tolerance would still spoil the energy's decay.
+        part = self._cells.relative_size(self.error.local, state.masses) if state.distance < 0.1 else 0
+        self._most = ENERGY_ERROR * min(local / max(part, 1e-300), state.distance) if part else np.inf
         error = self.error.try_step(newton, step) + cost
-        if not error <= max(self._tolerance, self.error.norm + 0.05 * self._tolerance):
+        if not error <= max(0.85 * self._tolerance, self.error.norm + 0.05 * self._tolerance):
             self.error.forgotten = 1
             return self._reject(step / 2)
         history.accept(step)
+        self._steps += 1
         self.error.accept(step, error, local)
         self.state, self.step, self._local_norms, self._rejected = state, step, local_norms, False
         return True
 
     def _allowance(self) -> float:
-        """The local error that the next step may make. Near the target it shrinks, to keep the decay right."""
-        left = max(0.7 * self._tolerance - self.error.norm, 0.02 * self._tolerance)
-        return max(min(0.2 * left * self.error.forgotten, 3e-3 * self.state.distance), 2e-14)
-
-    def _formula(self, step: float) -> float:
-        """Set `_past` and return τ. From a `past` with no negative value, a step leads to none."""
-        raw, past = self.error.mended, self._past
-        tau = self._history.formula(step, self._order, raw)
-        np.maximum(raw, 0, out=past)
-        past *= 1 / past.sum()
-        np.subtract(past, raw, out=raw)
-        return tau
+        """The local error that the next step may make."""
+        left = max(0.65 * self._tolerance - self.error.norm, 0.02 * self._tolerance)
+        return max(min(0.2 * left * self.error.forgotten, self._most, self.linear / 2), AT_REST / 100)
 
     def _guess(self, step: float) -> None:
         history = self._history
         history.predict(step, min(self._order, len(history) - 1))
         if len(history) > 1:
-            np.maximum(history.trial, 0.2 * history.latest, out=history.trial)
+            self._newton.temper(history.trial, history.latest)
             return
         # Cells that are very stiff at the start come to terms with their neighbours at once.
         divergence = self._cells.divergence
