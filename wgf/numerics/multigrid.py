@@ -69,24 +69,24 @@ class Multigrid:
             capacity = level.average(capacity)
         self._direct.factor(capacity)
 
-    def solve(self, residual: Array, x: Array, tolerance: float) -> None:
+    def solve(self, residual: Array, x: Array, tolerance: float, imbalance: float) -> None:
         """Set x so that the L1 error of c x is within `tolerance`. `residual` holds b, and is overwritten.
 
-        The error is judged twice. Corrections show what the cycles can see. The residual on the coarsest
-        grid shows what they cannot: mass on the wrong side of a barrier that coarsening has lost.
+        Corrections show the error that the cycles can see. The residual on the coarsest grid, which must be
+        within `imbalance`, shows what they may not: mass on the wrong side of a barrier that coarsening has lost.
         """
         if self._levels:
-            self._iterate(residual, x, tolerance)
+            self._iterate(residual, x, tolerance, tolerance / imbalance)
         else:
             self._direct.solve(residual, x)
 
-    def _iterate(self, residual: Array, x: Array, tolerance: float) -> None:
+    def _iterate(self, residual: Array, x: Array, tolerance: float, weight: float) -> None:
         x[:] = 0
         change = error = helped = np.inf
         contraction = 0.1
         while True:
             coarsest = self._restrict(residual)
-            error, before = max(change * contraction / (1 - contraction), np.abs(coarsest).sum() / 3), error
+            error, before = max(change * contraction / (1 - contraction), np.abs(coarsest).sum() * weight), error
             if error <= tolerance:
                 return
             z = self._refine(coarsest)
@@ -99,7 +99,7 @@ class Multigrid:
                 return
             contraction, tolerance = min(max(change / last, 0.1), 0.9), max(tolerance, 1e-14 * change)
         self._drop_coarsest()
-        self.solve(residual, rest := np.empty_like(x), tolerance)
+        self.solve(residual, rest := np.empty_like(x), tolerance, tolerance / weight)
         x += rest
 
     def _restrict(self, residual: Array) -> Array:

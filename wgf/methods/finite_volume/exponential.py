@@ -82,7 +82,7 @@ class _Window:
     def _resolve(self, v: Array, out: Array, tolerance: float) -> None:
         shape, rate = self._cells.hops.shape, self._capacity[0]
         np.multiply(v, rate, out=self._scratch)
-        self._solver.solve(self._scratch.reshape(shape), out.reshape(shape), tolerance * rate)
+        self._solver.solve(self._scratch.reshape(shape), out.reshape(shape), tolerance * rate, 3 * tolerance * rate)
         # Mass that an inexact solve loses would pass for a slow mode.
         out += np.multiply(self._cells.target, v.sum() - out.sum(), out=self._scratch)
 

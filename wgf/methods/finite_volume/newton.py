@@ -40,7 +40,7 @@ class Newton:
             _linearise(q, past, self._slope, 1 / tau, self._residual, self._capacity)
             self._hops.add_to(self._residual.reshape(shape), self._s.reshape(shape))
             self._solver.factor(self._capacity.reshape(shape))
-            self._solve_linear(tolerance)
+            self._solve_linear(tolerance, 5 * leak)
             defects = Defects(*map(sum, zip(*blockwise(lambda part: self._update(q, part), q.size), strict=True)))
             # Tails that hold no mass may hold the energy, which is of the size of Σ|S|.
             energetic = defects.pressure > 1e-3 * (defects.scale + self._cells.divergence.curvature)
@@ -61,7 +61,7 @@ class Newton:
     def respond(self, perturbation: Array, tolerance: float) -> float:
         """Turn a small shift of the last `past`, in place, into that of q, and return its L1 norm."""
         np.multiply(perturbation, 1 / self.tau, out=self._residual)
-        self._solve_linear(tolerance)
+        self._solve_linear(tolerance, 3 * tolerance)
         return _shift_of_masses(self._change, self._capacity, self.tau, perturbation)
 
     def loss(self, q: Array) -> Array:
@@ -91,9 +91,9 @@ class Newton:
         ratio, self._slope[part], self._exponent[part] = self._cells.divergence.at(q, self._cells.log_target[part])
         np.multiply(q, ratio, out=self._s[part])
 
-    def _solve_linear(self, tolerance: float) -> None:
+    def _solve_linear(self, tolerance: float, imbalance: float) -> None:
         shape = self._hops.shape
-        self._solver.solve(self._residual.reshape(shape), self._change.reshape(shape), tolerance / self.tau)
+        self._solver.solve(self._residual.reshape(shape), self._change.reshape(shape), tolerance / self.tau, imbalance / self.tau)
 
 
 @kernel
