@@ -15,7 +15,7 @@ from numpy.typing import ArrayLike
 
 from wgf.errors import InputError, SolverError, WgfError
 from wgf.methods import FiniteVolume
-from wgf.methods.base import Event, Method, Remark, Snapshot, Step
+from wgf.methods.base import Busy, Event, Method, Remark, Snapshot, Step
 from wgf.problem.densities import DensityLike
 from wgf.problem.energy import FDivergence
 from wgf.problem.grid import Array, Grid
@@ -114,6 +114,8 @@ class _Journal:
                     self.columns["t"].append(event.t)
                     if self.progress:
                         self.progress(event.t, self.end)
+                case Busy() if self.progress:
+                    self.progress(self.columns["t"][-1] if self.columns["t"] else 0.0, self.end)
                 case Snapshot():
                     yield {"t": event.t, "density": event.density, **event.diagnostics}
                 case Remark() if event.text not in self.remarks:

@@ -33,7 +33,12 @@ class Remark:
     text: str
 
 
-Event = Step | Snapshot | Remark
+@dataclass(frozen=True)
+class Busy:
+    """Work goes on with nothing to record yet. It gives the driver a chance to show that, or to stop."""
+
+
+Event = Step | Snapshot | Remark | Busy
 
 
 @dataclass(frozen=True)

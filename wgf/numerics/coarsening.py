@@ -11,71 +11,69 @@ from numpy.typing import NDArray
 
 from wgf.numerics.hops import Hops
 from wgf.numerics.jit import inline, kernel
-from wgf.numerics.threads import spread, strips
+from wgf.numerics.threads import by_strips
 from wgf.problem.grid import Array
 
-Indices = NDArray[np.intp]
+Indices = NDArray[np.uintp]
 
 
 class Halving:
-    """Merges cells 2k and 2k + 1 of `axis`; an odd last cell stays alone."""
+    """Moves values between a grid and the one in which cells 2k and 2k + 1 of `axis` are merged."""
 
-    def __init__(self, fine: Hops, axis: int) -> None:
-        self._axis, cells = axis, fine.shape[axis]
-        pairs, count = cells // 2, (cells + 1) // 2
-        shape = tuple(count if index == axis else size for index, size in enumerate(fine.shape))
-        self.values = np.empty(shape)  # room for one array on the coarse grid
-        self._share, self._near, self._far = np.empty((3, *fine.shape))
-        rates = np.empty((2, 2, *shape))
-
-        down, up, share, near, far = map(self._along, (*fine.rates[axis], self._share, self._near, self._far))
-        first, second = slice(0, 2 * pairs, 2), slice(1, None, 2)
-        share[-1], near[-1], far[-1] = 1, 1, 0
-        inner = up[first] + down[second] + 2e-300
-        share[first], share[second] = (down[second] + 1e-300) / inner, (up[first] + 1e-300) / inner
-        # Mass is shifted within a pair by flux * lag. The cap keeps a barrier inside it from cutting it off.
-        lag = 1 / np.maximum(inner, np.maximum(down[first], up[second]))
-
-        coarse_down, coarse_up = map(self._along, rates[axis])
-        coarse_down[-1], coarse_up[-1] = down[-1], up[-1]
-        coarse_down[:pairs], coarse_up[:pairs] = share[first] * down[first], share[second] * up[second]
-        series, inside = np.ones_like(coarse_up), np.zeros_like(coarse_up)
-        series[:pairs] += lag * up[second]
-        inside[:pairs] = lag * down[first]
-        series += np.roll(inside, -1, 0)
-        coarse_up /= series
-        coarse_down /= np.roll(series, 1, 0)
-        for side in range(2):
-            self.average(fine.rates[1 - axis, side], rates[1 - axis, side])
-
-        near[first], far[first] = share[first] - lag * coarse_down[:pairs], lag * np.roll(coarse_up, 1, 0)[:pairs]
-        near[second], far[second] = share[second] - lag * coarse_up[:pairs], lag * np.roll(coarse_down, -1, 0)[:pairs]
-        index = np.arange(cells)
+    def __init__(self, shape: tuple[int, ...], axis: int) -> None:
+        index, count = np.arange(shape[axis]), (shape[axis] + 1) // 2
+        self.axis, self.shape = axis, (*shape[:axis], count, *shape[axis + 1 :])
+        self.values = np.empty(self.shape)  # room for one array on the coarse grid
+        self.share = np.empty(shape)  # of its pair's mass that a cell holds in equilibrium
+        self.near, self.far = np.empty((2, *shape), np.float32)  # weights of its own pair, and of the next nearest
         parents = np.array([index // 2, (index // 2 + 2 * (index % 2) - 1) % count], np.uintp)
-        self._parents = (
-            (parents, None) if axis == 0 else (np.tile(np.arange(shape[0], dtype=np.uintp), (2, 1)), parents)
-        )
-        widths = tuple(2 * width if index == axis else width for index, width in enumerate(fine.widths))
-        self.coarse = replace(fine, rates=rates, widths=widths)
+        self._parents = (np.indices((2, shape[0]), np.uintp)[1], parents) if axis else (parents, None)
 
-    def _along(self, values: Array) -> Array:
-        return values.swapaxes(0, self._axis)
-
-    def restrict(self, fine: Array, coarse: Array) -> Array:
+    def restrict(self, fine: Array) -> Array:
         """Sum a quantity that is conserved."""
-        _merge(fine, None, self._axis, coarse)
-        return coarse
+        _merge(fine, None, self.axis, self.values)
+        return self.values
 
-    def average(self, fine: Array, coarse: Array) -> Array:
+    def average(self, fine: Array) -> Array:
         """Average a rate over the mass of each pair."""
-        _merge(fine, self._share, self._axis, coarse)
+        coarse = np.empty(self.shape)
+        _merge(fine, self.share, self.axis, coarse)
         return coarse
 
     def prolong(self, coarse: Array, fine: Array) -> Array:
         """Interpolate so that a steady flux stays steady. In x/p each value lies between two coarse ones."""
-        arrays = (coarse, self._near, self._far, *self._parents, fine)
-        spread(lambda rows: _interpolate(*arrays, rows.start, rows.stop), strips(fine.shape), fine.size)
+        by_strips(_interpolate, fine.shape, coarse, self.near, self.far, *self._parents, fine)
         return fine
+
+
+def halve(fine: Hops, axis: int) -> tuple[Halving, Hops]:
+    """The hops of the coarse grid, and the way there and back. An odd last cell stays alone."""
+    halving, pairs = Halving(fine.shape, axis), fine.shape[axis] // 2
+    rates = np.empty((2, 2, *halving.shape))
+    down, up, coarse_down, coarse_up, share, near, far = (
+        array.swapaxes(0, axis) for array in (*fine.rates[axis], *rates[axis], halving.share, halving.near, halving.far)
+    )
+    first, second = slice(0, 2 * pairs, 2), slice(1, None, 2)
+    share[-1], near[-1], far[-1], coarse_down[-1], coarse_up[-1] = 1, 1, 0, down[-1], up[-1]
+
+    inner = up[first] + down[second] + 2e-300
+    share[first], share[second] = (down[second] + 1e-300) / inner, (up[first] + 1e-300) / inner
+    coarse_down[:pairs], coarse_up[:pairs] = share[first] * down[first], share[second] * up[second]
+    rates[1 - axis] = [halving.average(across) for across in fine.rates[1 - axis]]
+
+    # A flux through a pair holds back flux * lag of its mass. The cap keeps a barrier inside from cutting it off.
+    lag = 1 / np.maximum(inner, np.maximum(down[first], up[second]))
+    series, entering = np.ones_like(coarse_up), np.zeros_like(coarse_up)
+    series[:pairs] += lag * up[second]
+    entering[:pairs] = lag * down[first]
+    series += np.roll(entering, -1, 0)
+    coarse_up /= series
+    coarse_down /= np.roll(series, 1, 0)
+
+    near[first], far[first] = share[first] - lag * coarse_down[:pairs], lag * np.roll(coarse_up, 1, 0)[:pairs]
+    near[second], far[second] = share[second] - lag * coarse_up[:pairs], lag * np.roll(coarse_down, -1, 0)[:pairs]
+    widths = tuple(2 * width if index == axis else width for index, width in enumerate(fine.widths))
+    return halving, replace(fine, rates=rates, widths=widths)
 
 
 @inline

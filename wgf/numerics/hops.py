@@ -10,7 +10,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from wgf.numerics.jit import inline, kernel
-from wgf.numerics.threads import blockwise, spread, strips
+from wgf.numerics.threads import blockwise, by_strips
 from wgf.problem.grid import Array, Grid
 
 # The rise of potential into a cell where the target vanishes: high enough that nothing climbs it.
@@ -68,12 +68,18 @@ class Hops:
 
     def add_to(self, total: Array, s: Array) -> None:
         """total += A s."""
-        spread(lambda rows: _add_net_inflow(self.rates, s, total, rows.start, rows.stop), strips(s.shape), s.size)
+        by_strips(_add_net_inflow, s.shape, self.rates, s, total)
+
+    def absorb(self, z: Array, capacity: Array, x: Array, residual: Array) -> float:
+        """Add z to a solution x of (c - A) x = b and update its `residual`. Returns the L1 norm of c z."""
+        return sum(by_strips(_absorb, z.shape, self.rates, z, capacity, x, residual))
 
     def action(self, s: Array, q: Array, floor: float) -> float:
         """Σ (flux * width)² / q over all faces, with q the mean of the two cells but at least `floor`."""
         return sum(
-            _action(self.rates, s, q, floor, axis) * width**2 for axis, width in enumerate(self.widths) if width < np.inf
+            _action(self.rates, s, q, floor, axis) * width**2
+            for axis, width in enumerate(self.widths)
+            if width < np.inf
         )
 
 
@@ -96,7 +102,10 @@ def _action(rates: Array, s: Array, q: Array, floor: float, axis: int) -> float:
         k = (i + 1 - axis) % rows
         for j in range(columns):
             m = j + axis if j + axis < columns else 0
-            flux, mass = rates[axis, 1, i, j] * s[i, j] - rates[axis, 0, k, m] * s[k, m], max(q[i, j] + q[k, m], 2 * floor)
+            flux, mass = (
+                rates[axis, 1, i, j] * s[i, j] - rates[axis, 0, k, m] * s[k, m],
+                max(q[i, j] + q[k, m], 2 * floor),
+            )
             total += 2 * flux * (flux / mass) if mass > 0 else 0.0
     return total
 
@@ -123,3 +132,16 @@ def _add_net_inflow(rates: Array, s: Array, total: Array, start: int, stop: int)
         for j in range(1, last):
             total[i, j] += _net_inflow(rates, s, i, up, down, j, j - 1, j + 1)
         total[i, last] += _net_inflow(rates, s, i, up, down, last, last - 1, 0)
+
+
+@kernel
+def _absorb(rates: Array, z: Array, capacity: Array, x: Array, residual: Array, start: int, stop: int) -> float:
+    norms = np.zeros(z.shape[1])
+    for i in range(start, stop):
+        _add_net_inflow(rates, z, residual, i, i + 1)
+        for j in range(len(norms)):
+            stored = capacity[i, j] * z[i, j]
+            x[i, j] += z[i, j]
+            residual[i, j] -= stored
+            norms[j] += abs(stored)
+    return norms.sum()

@@ -19,8 +19,9 @@ def kernel(function: Function) -> Function:
 
 
 def reduction(function: Function) -> Function:
-    """A kernel whose sums may be reordered, which lets them use vector instructions."""
-    return cast(Function, numba.njit(function, cache=True, nogil=True, error_model="numpy", fastmath={"reassoc"}))
+    """A kernel whose sums may be reordered and fused, which lets them use vector instructions."""
+    liberties = {"reassoc", "contract"}
+    return cast(Function, numba.njit(function, cache=True, nogil=True, error_model="numpy", fastmath=liberties))
 
 
 def inline(function: Function) -> Function:

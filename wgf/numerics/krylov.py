@@ -11,7 +11,7 @@ from scipy.linalg import expm
 from wgf.numerics.vectors import combine, project
 from wgf.problem.grid import Array
 
-LARGEST = 24
+LARGEST = 22
 
 # Sets its second argument to B times its first, with an L1 error within the third.
 Resolvent = Callable[[Array, Array, float], None]
@@ -20,10 +20,10 @@ Resolvent = Callable[[Array, Array, float], None]
 class Krylov:
     """The space of v, Bv, B²v, ... All norms are L1, in which the flow contracts."""
 
-    def __init__(self, basis: Array, resolvent: Resolvent, shift: float) -> None:
+    def __init__(self, basis: Array, shift: float) -> None:
         """`basis` has `LARGEST + 1` rows, of which the first holds v."""
         self.size, self.shift = 0, shift
-        self._basis, self._resolvent = basis, resolvent
+        self._basis = basis
         self._hessenberg = np.zeros((LARGEST + 1, LARGEST))
         self._lengths, self._norms = np.zeros((2, LARGEST + 1))
         self._weights: dict[tuple[int, float], Array] = {}
@@ -44,11 +44,11 @@ class Krylov:
         column = np.abs(self._hessenberg[:, self.size - 1])
         return self.size > 0 and bool(column[self.size] <= 1e-13 * column.max() or self._lengths[self.size] < 1e-140)
 
-    def grow(self, precision: float) -> None:
+    def grow(self, resolvent: Resolvent, precision: float) -> None:
         """Add one vector, by a solve of this relative precision."""
         m, lengths = self.size, self._lengths[: self.size + 1]
         fresh = self._basis[m + 1]
-        self._resolvent(self._basis[m], fresh, precision * self._norms[m] * lengths[m])
+        resolvent(self._basis[m], fresh, precision * self._norms[m] * lengths[m])
         for _ in range(2):
             overlap = project(self._basis[: m + 1], fresh) / lengths
             self._measure(m + 1, combine(np.append(-overlap / lengths, 1), self._basis, fresh))

@@ -1,7 +1,7 @@
 """The solver of (c - A) x = b, for a capacity c > 0 that may span hundreds of orders of magnitude.
 
-V-cycles run down to a grid that is cheap to solve directly, which in 1D is the grid itself. Where they
-are slow GMRES speeds them up, and where a coarse grid has lost a barrier of the target it is dropped.
+Cycles run down to a grid that is cheap to solve directly, which in 1D is the grid itself. Where they are
+slow GMRES speeds them up, and where a coarse grid has lost a barrier of the target it is dropped.
 """
 
 import math
@@ -10,15 +10,14 @@ import numpy as np
 
 from wgf.errors import SolverError
 from wgf.numerics.banded import Banded, bandwidth
-from wgf.numerics.coarsening import Halving
+from wgf.numerics.coarsening import Halving, halve
 from wgf.numerics.hops import Hops
-from wgf.numerics.jit import reduction
-from wgf.numerics.smoothing import smooth
-from wgf.numerics.threads import blockwise
+from wgf.numerics.smoothing import Smoother
 from wgf.problem.grid import Array
 
 SLOW = 0.4  # a cycle that leaves more of the error than this needs help
 LARGEST_BAND = 2**29  # numbers: 4 GiB, the band of 640² cells
+TWICE_FROM = 2  # the level from which grids are visited twice
 
 
 class _Level:
@@ -26,35 +25,39 @@ class _Level:
 
     def __init__(self, hops: Hops) -> None:
         self.hops = self.coarse = hops
-        self.halvings: list[Halving] = []
+        self._halvings: list[Halving] = []
         for axis, width in enumerate(hops.widths):
             if width < math.sqrt(2) * min(hops.widths):
-                self.halvings.append(Halving(self.coarse, axis))
-                self.coarse = self.halvings[-1].coarse
-        self._z = self.capacity = self._residual = np.empty(hops.shape)
+                halving, self.coarse = halve(self.coarse, axis)
+                self._halvings.append(halving)
+        self._smoother = Smoother(hops)
+        self._guess, self._z = np.empty((2, *hops.shape))
 
-    def average(self, capacity: Array) -> Array:
+    def factor(self, capacity: Array) -> Array:
+        """Returns the capacity of the next grid."""
         self.capacity = capacity
-        for halving in self.halvings:
-            capacity = halving.average(capacity, np.empty(halving.coarse.shape))
+        self._smoother.factor(capacity)
+        for halving in self._halvings:
+            capacity = halving.average(capacity)
         return capacity
 
     def restrict(self, residual: Array) -> Array:
-        self._residual = residual
-        for halving in self.halvings:
-            residual = halving.restrict(residual, halving.values)
+        self.residual = residual
+        for halving in self._halvings:
+            residual = halving.restrict(residual)
         return residual
 
     def refine(self, z: Array) -> Array:
-        for index, halving in reversed(list(enumerate(self.halvings))):
-            z = halving.prolong(z, self.halvings[index - 1].values if index else self._z)
-        smooth(self.hops, self.capacity, self._residual, z)
-        return z
+        """The correction here for the last residual, given that on the next grid."""
+        for index, halving in reversed(list(enumerate(self._halvings))):
+            z = halving.prolong(z, self._halvings[index - 1].values if index else self._guess)
+        self._smoother.smooth(self.residual, z, self._z)
+        return self._z
 
 
 class Multigrid:
     def __init__(self, hops: Hops) -> None:
-        self.hops = hops
+        self._hops, self._contraction = hops, 0.1
         self._levels: list[_Level] = []
         affordable = 4 * math.prod(hops.shape)
         while bandwidth(hops) > 8 and math.prod(hops.shape) * bandwidth(hops) ** 2 > affordable:
@@ -66,7 +69,7 @@ class Multigrid:
         """Set c, which must not change while it is in use."""
         self._capacity = capacity
         for level in self._levels:
-            capacity = level.average(capacity)
+            capacity = level.factor(capacity)
         self._direct.factor(capacity)
 
     def solve(self, residual: Array, x: Array, tolerance: float, imbalance: float) -> None:
@@ -83,7 +86,8 @@ class Multigrid:
     def _iterate(self, residual: Array, x: Array, tolerance: float, weight: float) -> None:
         x[:] = 0
         change = error = helped = np.inf
-        contraction = 0.1
+        # Earlier solves tell what a first cycle leaves, less surely the longer ago that was measured.
+        contraction = self._contraction = min(1.3 * self._contraction, 0.2)
         while True:
             coarsest = self._restrict(residual)
             error, before = max(change * contraction / (1 - contraction), np.abs(coarsest).sum() * weight), error
@@ -94,31 +98,33 @@ class Multigrid:
                 if error > helped / 10:
                     break
                 helped, z = error, self._accelerate(z, tolerance / error)
-            change, last = self._correct(z, x, residual), change
+            change, last = self._hops.absorb(z, self._capacity, x, residual), change
             if not 0 < change < np.inf:
                 return
-            contraction, tolerance = min(max(change / last, 0.1), 0.9), max(tolerance, 1e-14 * change)
+            if last < np.inf:
+                contraction = min(max(change / last, 0.005), 0.9)
+                self._contraction = 1.5 * contraction
+            tolerance = max(tolerance, 1e-14 * change)
         self._drop_coarsest()
         self.solve(residual, rest := np.empty_like(x), tolerance, tolerance / weight)
         x += rest
 
-    def _restrict(self, residual: Array) -> Array:
-        for level in self._levels:
+    def _restrict(self, residual: Array, top: int = 0) -> Array:
+        for level in self._levels[top:]:
             residual = level.restrict(residual)
         return residual
 
-    def _refine(self, coarsest: Array) -> Array:
+    def _refine(self, coarsest: Array, top: int = 0) -> Array:
+        """The way up of a cycle. The coarsest grids make most of its error and little of its cost, so they go twice."""
         z = np.empty_like(coarsest)
         self._direct.solve(coarsest, z)
-        for level in reversed(self._levels):
+        for index in reversed(range(top, len(self._levels))):
+            level = self._levels[index]
             z = level.refine(z)
+            if index == TWICE_FROM > top:
+                level.hops.absorb(z, level.capacity, first := np.zeros_like(z), level.residual)
+                z = first + self._refine(self._restrict(level.residual, index), index)
         return z
-
-    def _correct(self, z: Array, x: Array, residual: Array) -> float:
-        """Add z to x, update the residual, and return the L1 norm of c z."""
-        self.hops.add_to(residual, z)
-        flat = [array.reshape(-1) for array in (self._capacity, z, x, residual)]
-        return sum(blockwise(lambda part: _absorb(*(array[part] for array in flat)), z.size))
 
     def _accelerate(self, z: Array, reduction: float) -> Array:
         """A better correction than the cycle's own `z`, by GMRES on c z."""
@@ -128,7 +134,7 @@ class Multigrid:
 
         def cycled(masses: Array) -> Array:
             residual = -masses.reshape(z.shape)
-            self.hops.add_to(residual, masses.reshape(z.shape) / capacity)
+            self._hops.add_to(residual, masses.reshape(z.shape) / capacity)
             return -(capacity * self._refine(self._restrict(residual))).ravel()
 
         masses = (capacity * z).ravel()
@@ -146,14 +152,3 @@ class Multigrid:
             )
         self._direct = Banded(hops)
         self.factor(self._capacity)
-
-
-@reduction
-def _absorb(capacity: Array, z: Array, x: Array, residual: Array) -> float:
-    norm = 0.0
-    for i in range(len(z)):
-        stored = capacity[i] * z[i]
-        x[i] += z[i]
-        residual[i] -= stored
-        norm += abs(stored)
-    return norm

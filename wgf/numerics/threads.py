@@ -18,9 +18,9 @@ from threadpoolctl import ThreadpoolController
 Part = TypeVar("Part")
 Outcome = TypeVar("Outcome")
 
-THREADS = numba.config.NUMBA_NUM_THREADS
+THREADS: int = numba.config.NUMBA_NUM_THREADS  # type: ignore[attr-defined]
 BLOCK = 2**15  # cells: a handful of such arrays stay in a core's own cache
-THREADED_FROM = 2**18  # cells: below this, waking a thread costs more than it saves
+THREADED_FROM = 2**17  # cells: below this, waking a thread costs more than it saves
 
 
 @cache
@@ -42,23 +42,32 @@ def serial_blas() -> AbstractContextManager[object]:
     return _libraries().limit(limits=1, user_api="blas")
 
 
-def spread(work: Callable[[Part], Outcome], parts: Sequence[Part], cells: int) -> list[Outcome]:
+def _spread(work: Callable[[Part], Outcome], parts: Sequence[Part], cells: int) -> list[Outcome]:
     """`work` on each of the `parts`, which hold `cells` cells in all."""
     if cells < THREADED_FROM or THREADS == 1 or len(parts) == 1:
         return list(map(work, parts))
     own, *others = (parts[share] for share in _cut(len(parts), min(THREADS, len(parts), 2 * cells // THREADED_FROM)))
-    pending = [_pool().submit(list, map(work, share)) for share in others]
+    pending = [_pool().submit(lambda mine: [*map(work, mine)], share) for share in others]
     return [*map(work, own), *(outcome for future in pending for outcome in future.result())]
 
 
 def blockwise(work: Callable[[slice], Outcome], cells: int) -> list[Outcome]:
     """`work` on each block of a flat array."""
-    return spread(work, _cut(cells, -(-cells // BLOCK)), cells)
+    return _spread(work, _cut(cells, -(-cells // BLOCK)), cells)
 
 
-def strips(shape: tuple[int, ...]) -> tuple[slice, ...]:
-    """Runs of rows, one for each thread that could pay."""
-    return _cut(shape[0], min(2 * shape[0] * shape[1] // THREADED_FROM, shape[0] // 32, 16) or 1)
+def totals(work: Callable[[slice], Sequence[float]], cells: int) -> list[float]:
+    """The sums over blocks of each number that `work` returns."""
+    return [sum(column) for column in zip(*blockwise(work, cells), strict=True)]
+
+
+def by_strips(work: Callable[..., Outcome], shape: tuple[int, ...], *arguments: object) -> list[Outcome]:
+    """`work(*arguments, start, stop)` on runs of rows, one for each thread that could pay."""
+    cells = shape[0] * shape[1]
+    if cells < THREADED_FROM:
+        return [work(*arguments, 0, shape[0])]
+    strips = _cut(shape[0], 2 * min(cells // (2 * THREADED_FROM) or 1, shape[0] // 128, 8) or 1)
+    return _spread(lambda rows: work(*arguments, rows.start, rows.stop), strips, cells)
 
 
 @lru_cache(256)

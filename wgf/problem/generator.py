@@ -8,6 +8,7 @@ Pressure and energy are exact integrals of that, so the flow keeps its guarantee
 from collections.abc import Callable
 
 import numpy as np
+from numpy.typing import NDArray
 
 from wgf.errors import InputError
 from wgf.problem.divergences import Alpha, Divergence, Pressure
@@ -40,7 +41,7 @@ class Tabulated(Divergence):
         first = self._diffusivity[0] * np.exp(LOG_U[0]) / (self._slope[0] + 1) if self._vanishes else 0
         self._pressure = np.cumsum(np.r_[first, gains]) if self._vanishes else self._centred
 
-    def _locate(self, log_u: Array) -> tuple[Array, Array, Array, Array]:
+    def _locate(self, log_u: Array) -> tuple[NDArray[np.intp], Array, Array, Array]:
         """The piece, the distance from its knot, and P' and its slope there."""
         piece = np.fmin(np.fmax((log_u - LOG_U[0]) * PER_UNIT, 0), len(LOG_U) - 2).astype(np.intp)
         return piece, log_u - LOG_U[piece], self._diffusivity[piece], self._slope[piece]
@@ -94,7 +95,7 @@ def from_generator(f: Generator) -> Divergence:
     guess = np.interp(LOG_U, knots, measured)
     for end, inner in ((0, min(PER_UNIT, len(knots) - 1)), (-1, -min(PER_UNIT + 1, len(knots)))):
         slope = _tidy((measured[end] - measured[inner]) / (knots[end] - knots[inner]), 1e-3)
-        outside = LOG_U < knots[0] if end == 0 else LOG_U > knots[-1]
+        outside = knots[0] > LOG_U if end == 0 else knots[-1] < LOG_U
         guess[outside] += slope * (LOG_U[outside] - knots[end])
     # Where f turns straight, the guess must give way to the measured zero.
     guess = np.fmin(guess, np.log(np.abs(diffusivity) + noise))
@@ -136,7 +137,7 @@ def _evaluate(f: Generator, r: Array) -> Array:
 
 
 def _check(diffusivity: Array, noise: Array) -> None:
-    def nearest(faults: Array) -> str:
+    def nearest(faults: NDArray[np.bool_]) -> str:
         return f"r = {np.exp(-LOG_U[faults][np.argmin(np.abs(LOG_U[faults]))]):.3g}"
 
     if (concave := diffusivity < -100 * noise).any():

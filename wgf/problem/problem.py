@@ -33,4 +33,10 @@ class Problem:
     def remarks(self) -> list[str]:
         """What the user should know about how the densities sit on the grid."""
         densities = {"initial": self.initial, "energy.target": self.energy.target}
-        return [f"{key}: {remark}" for key, density in densities.items() for remark in density.remarks(self.grid)]
+        remarks = [f"{key}: {remark}" for key, density in densities.items() for remark in density.remarks(self.grid)]
+        if (stray := self.grid.integrate(self.start[self.grid_energy.log_target == -np.inf])) > 1e-9:
+            remarks.append(
+                f"initial: {100 * stray:.2g}% of the mass starts where the target is 0. The flow is taken as the "
+                "limit for a target that is tiny there, and its energy may be infinite until that mass has left."
+            )
+        return remarks

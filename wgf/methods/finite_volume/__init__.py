@@ -1,5 +1,6 @@
 """Finite volumes: the default method, for every divergence, start and target."""
 
+import math
 from collections.abc import Iterator
 from dataclasses import dataclass
 from typing import ClassVar
@@ -7,7 +8,7 @@ from typing import ClassVar
 import numpy as np
 
 from wgf.errors import InputError
-from wgf.methods.base import Event, Method, Remark, Step
+from wgf.methods.base import Busy, Event, Method, Remark, Step
 from wgf.methods.diagnostics import snapshot
 from wgf.methods.finite_volume.cells import Cells
 from wgf.methods.finite_volume.exponential import follow_linear
@@ -49,16 +50,18 @@ class FiniteVolume(Method):
         yield snapshot(0.0, problem.start, energy, start.divergence)
 
         follow = follow_linear if energy.divergence.linear else follow_nonlinear
-        taken = 1
-        for state, error, iterations in follow(cells, start, ticks[1:], self.tolerance):
-            arrived = state.time >= ticks[taken]
-            t = float(times[taken]) if arrived else state.time / clock
-            yield Step(t, {"energy": energy.weighted(state.divergence), "error": error, "iterations": iterations})
-            if arrived:
-                density = state.frame.paste(state.masses).reshape(grid.shape) / grid.cell_volume
+        wanted = iter(times[1:].tolist())
+        for progress in follow(cells, start, ticks[1:], self.tolerance):
+            if progress is None:
+                yield Busy()
+                continue
+            time, divergence, error, iterations, density = progress
+            t = time / clock if density is None else next(wanted)
+            yield Step(t, {"energy": energy.weighted(divergence), "error": error, "iterations": iterations})
+            if density is not None:
                 resolution.watch(t, density)
-                yield snapshot(t, density, energy, state.divergence, 1e-3 * self.tolerance * state.distance)
-                taken += 1
+                noise = 1e-3 * self.tolerance * min(math.sqrt(divergence / energy.divergence.curvature), 1)
+                yield snapshot(t, density, energy, divergence, noise)
         yield from map(Remark, resolution.remarks())
 
 

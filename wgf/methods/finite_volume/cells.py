@@ -9,7 +9,7 @@ from typing import NamedTuple
 import numpy as np
 
 from wgf.methods.finite_volume.frame import Frame
-from wgf.numerics.threads import blockwise
+from wgf.numerics.threads import totals
 from wgf.numerics.vectors import distance
 from wgf.problem.divergences import TINY
 from wgf.problem.grid import Array
@@ -22,8 +22,7 @@ AT_REST = 1e-11  # an L1 distance to the target that is mostly round-off
 @dataclass(frozen=True)
 class State:
     time: float
-    masses: Array  # of the cells in `frame`, flat; the integrator may reuse it after the next step
-    frame: Frame
+    masses: Array  # flat; the integrator may reuse it after the next step
     divergence: float
     distance: float  # L1, to the target
 
@@ -31,9 +30,11 @@ class State:
 class Progress(NamedTuple):
     """What an integrator says after each step."""
 
-    state: State
+    time: float
+    divergence: float
     error: float  # the estimated L1 error of time stepping
     iterations: int  # Newton's or Arnoldi's
+    density: Array | None  # on the whole grid, if the step has reached a snapshot
 
 
 class Cells:
@@ -49,7 +50,13 @@ class Cells:
         self._void = np.flatnonzero(self.log_target == -np.inf) if forbidden else np.empty(0, np.intp)
 
     def rest(self, time: float) -> State:
-        return State(time, self.target, self.frame, 0.0, 0.0)
+        return State(time, self.target / (1 - self._outside), 0.0, 0.0)
+
+    def progress(self, state: State, goal: float, error: float, iterations: int) -> Progress:
+        grid, density = self.energy.grid, None
+        if state.time >= goal:
+            density = self.frame.paste(state.masses).reshape(grid.shape) / grid.cell_volume
+        return Progress(state.time, state.divergence, error, iterations, density)
 
     def drop_traces(self, masses: Array) -> None:
         """Empty the cells ahead of a front, where an implicit step leaves ever smaller traces."""
@@ -77,12 +84,12 @@ class Cells:
     def relative_size(self, change: Array, masses: Array) -> float:
         """What part of the energy a small change could be, by Jeffreys' divergence, to which tails matter too."""
 
-        def sizes(part: slice) -> Array:
+        def sizes(part: slice) -> list[float]:
             q = masses[part]
             weight = np.abs((np.log(q + TINY) - self.log_target[part]).clip(-3, 100))
-            return np.array([(weight * np.abs(values)).sum() for values in (change[part], q - self.target[part])])
+            return [float((weight * np.abs(values)).sum()) for values in (change[part], q - self.target[part])]
 
-        changed, whole = np.sum(blockwise(sizes, masses.size), axis=0).tolist()
+        changed, whole = totals(sizes, masses.size)
         return changed / (whole + self._outside + TINY)
 
     def measure(self, time: float, masses: Array) -> State:
@@ -90,7 +97,7 @@ class Cells:
             q, p = masses[part], self.target[part]
             return self.divergence.between(q, p, self.log_target[part]), distance(q, p)
 
-        divergence, l1 = map(sum, zip(*blockwise(measure, masses.size), strict=True))
+        divergence, l1 = totals(measure, masses.size)
         if self._outside:
             divergence += self._outside * self.divergence.limits[0]
-        return State(time, masses, self.frame, divergence, l1 + self._outside)
+        return State(time, masses, divergence, l1 + self._outside)

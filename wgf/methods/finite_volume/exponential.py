@@ -37,13 +37,13 @@ def follow_linear(cells: Cells, state: State, ticks: Array, tolerance: float) ->
             if not cost <= budget:
                 break
             state, spent, reach = settled, before + max(window.error(t), cost), 4 * t
-            yield Progress(state, spent, window.solves())
+            yield cells.progress(state, ticks[0], spent, window.solves())
             ticks = ticks[ticks > time]
         count += state is not start
         if reach < 1e-13 * start.time or reach < 1e-70:
             raise SolverError("no time step succeeds, however short")
     for time in ticks.tolist():
-        yield Progress(cells.rest(time), spent, 0)
+        yield cells.progress(cells.rest(time), time, spent, 0)
 
 
 class _Window:
@@ -59,7 +59,7 @@ class _Window:
         self._capacity[:] = 1 / (shift * cells.divergence.curvature)
         self._solver.factor(self._capacity.reshape(cells.hops.shape))
         np.subtract(start.masses, cells.target, out=self._basis[0])
-        self._space = space = Krylov(self._basis, self._resolve, shift)
+        self._space = space = Krylov(self._basis, shift)
 
         def accurate(t: float) -> bool:
             """Near the target the energy is the square of the distance, and must still be right on a log scale."""
@@ -74,7 +74,7 @@ class _Window:
         probes = sorted({last, wanted[0], wanted[len(wanted) // 4]}, reverse=True)
         while not space.exhausted and not (space.size >= 4 and all(map(accurate, probes))):
             weight = min(max(space.error(last) / start.distance, 1e-9), 1)
-            space.grow(min(precision / weight, 0.03))
+            space.grow(self._resolve, min(precision / weight, 0.03))
             self._solves += 1
         earlier = (wanted[0] / 1.5**k for k in range(1, 9))
         return list(takewhile(serves, wanted)) or list(islice(filter(serves, earlier), 1))
@@ -83,8 +83,6 @@ class _Window:
         shape, rate = self._cells.hops.shape, self._capacity[0]
         np.multiply(v, rate, out=self._scratch)
         self._solver.solve(self._scratch.reshape(shape), out.reshape(shape), tolerance * rate, 3 * tolerance * rate)
-        # Mass that an inexact solve loses would pass for a slow mode.
-        out += np.multiply(self._cells.target, v.sum() - out.sum(), out=self._scratch)
 
     def masses(self, t: float) -> Array:
         self._space.evaluate(t, self._scratch)

@@ -10,7 +10,7 @@ from wgf.methods.finite_volume.cell_update import Defects
 from wgf.methods.finite_volume.cells import Cells
 from wgf.numerics.jit import kernel, reduction
 from wgf.numerics.multigrid import Multigrid
-from wgf.numerics.threads import blockwise
+from wgf.numerics.threads import blockwise, totals
 from wgf.problem.grid import Array
 
 MOST_ITERATIONS = 40
@@ -41,7 +41,7 @@ class Newton:
             self._hops.add_to(self._residual.reshape(shape), self._s.reshape(shape))
             self._solver.factor(self._capacity.reshape(shape))
             self._solve_linear(tolerance, 5 * leak)
-            defects = Defects(*map(sum, zip(*blockwise(lambda part: self._update(q, part), q.size), strict=True)))
+            defects = Defects(*totals(lambda part: self._update(q, part), q.size))
             # Tails that hold no mass may hold the energy, which is of the size of Σ|S|.
             energetic = defects.pressure > 1e-3 * (defects.scale + self._cells.divergence.curvature)
             if defects.mass <= tolerance and defects.lost <= leak and not energetic:
@@ -93,7 +93,9 @@ class Newton:
 
     def _solve_linear(self, tolerance: float, imbalance: float) -> None:
         shape = self._hops.shape
-        self._solver.solve(self._residual.reshape(shape), self._change.reshape(shape), tolerance / self.tau, imbalance / self.tau)
+        self._solver.solve(
+            self._residual.reshape(shape), self._change.reshape(shape), tolerance / self.tau, imbalance / self.tau
+        )
 
 
 @kernel

@@ -1,0 +1,40 @@
+"""How long the next implicit step is, and of what order."""
+
+import math
+
+import numpy as np
+
+from wgf.problem.grid import Array
+
+LARGEST_GROWTH = {1: 100.0, 2: 3.0, 3: 2.0, 4: 1.7, 5: 1.5}  # from one step to the next, by order
+
+
+class StepSize:
+    def __init__(self, masses: Array, loss: Array, tolerance: float) -> None:
+        """The first step is the time in which the cells, each losing mass at its rate, lose a small part of all."""
+        part = 0.2 * math.sqrt(tolerance)
+        self.length, self.order, self._rejected = part / max(float(loss.sum()), 1e-200), 1, False
+        while self.length < 1e100 and np.minimum(100 * self.length * loss, masses).sum() < part:
+            self.length *= 100
+
+    def toward(self, time: float, goal: float) -> tuple[float, float]:
+        """The next step and its end. The last few before `goal` are made equal, so that none is a sliver."""
+        count = math.ceil(0.95 * (goal - time) / self.length)
+        step = (goal - time) / count if count < 4 else self.length
+        return step, goal if count == 1 else min(time + step, goal)
+
+    def accept(self, step: float, errors: dict[int, float], allowance: float) -> None:
+        """Go on at the order that allows the longest step, given the local `errors` that each would have made."""
+        growth = {
+            order: min(0.93 * (allowance / max(error, 1e-300)) ** (1 / (order + 1)), LARGEST_GROWTH[order])
+            for order, error in errors.items()
+        }
+        best = max(growth, key=growth.__getitem__)
+        if growth[best] > 1.05 * growth[self.order]:
+            self.order = best
+        self.length, self._rejected = step * max(growth[self.order], 0.3), False
+
+    def reject(self, shorter: float) -> None:
+        if self._rejected:
+            self.order = max(self.order - 1, 1)
+        self.length, self._rejected = shorter, True
