@@ -1,0 +1,1 @@
+"""The problems and the peers of scripts/benchmark.py."""
