@@ -17,7 +17,7 @@ from wgf.problem.grid import Array
 
 SLOW = 0.4  # a cycle that leaves more of the error than this needs help
 LARGEST_BAND = 2**29  # numbers: 4 GiB, the band of 640² cells
-TWICE_FROM = 2  # the level from which grids are visited twice
+TWICE_FROM = 2  # the level from which grids are visited twice, unless they are so small that calls cost more
 
 
 class _Level:
@@ -121,7 +121,7 @@ class Multigrid:
         for index in reversed(range(top, len(self._levels))):
             level = self._levels[index]
             z = level.refine(z)
-            if index == TWICE_FROM > top:
+            if index == TWICE_FROM > top and z.size >= 64**2:
                 level.hops.absorb(z, level.capacity, first := np.zeros_like(z), level.residual)
                 z = first + self._refine(self._restrict(level.residual, index), index)
         return z

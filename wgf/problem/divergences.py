@@ -147,7 +147,10 @@ class Alpha(Divergence):
                 return (box_cox(log_ratio, a) - linear) * (self.scale / (a - 1))
             return (np.exp(min(a, 1) * log_ratio) * box_cox(log_ratio, abs(a - 1)) - linear) * (self.scale / a)
 
-        return side(0.5) if self.a == 0.5 else np.where(log_u < 0, side(self.a), side(1 - self.a))
+        if min(abs(self.a), abs(self.a - 1)) <= 0.25:
+            return np.where(log_u < 0, side(self.a), side(1 - self.a))
+        a = np.where(log_u < 0, self.a, 1 - self.a)
+        return (np.expm1(a * log_ratio) - a * linear) * (self.scale / (self.a * (self.a - 1)))
 
 
 class Jeffreys(Divergence):

@@ -8,7 +8,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from wgf.numerics.jit import kernel, reduction
+from wgf.numerics.jit import inline, kernel, reduction
 from wgf.problem.divergences import TINY
 from wgf.problem.grid import Array
 
@@ -25,7 +25,7 @@ class Defects(NamedTuple):
     scale: float  # Σ|S|
 
 
-@kernel
+@reduction
 def update(
     q: Array, s: Array, slope: Array, outflow: Array, tau: float, exponent: Array, change: Array, linear_q: Array
 ) -> tuple[Array, Array]:
@@ -33,28 +33,32 @@ def update(
 
     Sets `linear_q` to the masses of the linear equations. Returns their S, and a ceiling on the new S.
     """
-    gain, power, linear_s, ceiling = np.empty(len(q)), np.empty(len(q)), np.empty(len(q)), np.empty(len(q))
+    linear_s, ceiling, series = s + change, np.empty(len(q)), np.empty(len(q))
     for i in range(len(q)):
-        gain[i] = change[i] / slope[i]
-        stiffness = tau * outflow[i] * slope[i]
-        power[i] = (1 + stiffness * exponent[i]) / (1 + stiffness)
+        gain, a, relative = _move(q[i], slope[i], tau * outflow[i], exponent[i], change[i])
+        bent = q[i] + gain * (1 + (1 - a) / 2 * relative * (1 + (1 - 2 * a) * (1 / 3) * relative))
+        linear_q[i], series[i] = q[i] + gain, bent if abs(relative) * max(abs(a), 1.0) < 0.1 else -1.0
     for i in range(len(q)):
-        linear_q[i], linear_s[i] = q[i] + gain[i], s[i] + change[i]
-    for i in range(len(q)):
-        a, old = power[i], max(q[i], TINY)
-        relative, ceiling[i] = gain[i] / old, np.inf
-        if abs(relative) * max(abs(a), 1.0) < 0.1:
-            q[i] += gain[i] * (1 + (1 - a) / 2 * relative * (1 + (1 - 2 * a) * (1 / 3) * relative))
+        if series[i] >= 0:
+            q[i], ceiling[i] = series[i], np.inf
             continue
+        gain, a, relative = _move(q[i], slope[i], tau * outflow[i], exponent[i], change[i])
         # Both terms of the cell's variable grow with q, so neither can take more than the whole change.
-        whole = abs(gain[i]) * (1 + tau * outflow[i] * slope[i])
+        whole = abs(gain) * (1 + tau * outflow[i] * slope[i])
         ceiling[i] = abs(s[i]) + whole / (tau * outflow[i])
         if abs(1 - a) < 1e-9:
             q[i] = min(max(linear_q[i], 0.01 * q[i]), 2.0)
         else:
             growth = np.log1p(max(a * relative, -0.99)) / a if abs(a) > 1e-9 else relative
-            q[i] = min(max(old * np.exp(max(growth, -10.0)), q[i] - whole), q[i] + whole, 2.0)
+            q[i] = min(max(max(q[i], TINY) * np.exp(max(growth, -10.0)), q[i] - whole), q[i] + whole, 2.0)
     return linear_s, ceiling
+
+
+@inline
+def _move(q: float, slope: float, exchange: float, exponent: float, change: float) -> tuple[float, float, float]:
+    """The linear gain of q, the power of q that the cell's variable is like, and the gain relative to q."""
+    gain, stiffness = change / slope, exchange * slope
+    return gain, (1 + stiffness * exponent) / (1 + stiffness), gain / max(q, TINY)
 
 
 @kernel

@@ -39,8 +39,8 @@ class GlobalError:
         return newton.respond(self.local, 0.15 * combine(weights, self._rows, self.local))
 
     def accept(self, step: float, norm: float, local_norm: float) -> None:
-        # While the norm holds steady, a step's effect is the part of it that is renewed: an eighth, or less.
-        effect = max(norm - self.norm, norm / 8, 1e-300)
+        # While the norm holds steady, a step's effect is the part of it that is renewed: a twelfth, or less.
+        effect = max(norm - self.norm, norm / 12, 1e-300)
         self.forgotten = min(max((self.forgotten**2 * local_norm / effect) ** (1 / 3), 1), MOST_FORGOTTEN)
         self._now, self._before, self._local = self._local, self._now, self._before
         self._last_step, self.norm = step, norm

@@ -141,6 +141,8 @@ class _Stepper:
             local[:] = (local - change) / 2
             return {1: float(np.abs(local).sum())}
         others = [k for k in (order - 1, order + 1) if 1 <= k <= HIGHEST_ORDER and k < len(history)]
+        if self._steps > 20 and self._steps % 3:
+            others = []
         return {k: history.local_error(step, k, local) for k in (*others, order)}
 
     def _reframe(self, masses: Array) -> None:
