@@ -84,6 +84,8 @@ def test_only_an_earlier_figure_is_replaced_unasked():
         ("run e.yaml --set initial=x", "negative"),
         ("run e.yaml --set domain.cells=100000000000", "memory"),
         ("run e.yaml -o e.yaml --force", "name it e.h5"),
+        ("run e.yaml -o data.csv --force", "name it data.h5"),
+        ("run e.h5", "is a result"),
         ("run", "Missing argument"),
         ("info e.yaml", "not a wgf result"),
         ("plot absent.h5", "cannot read"),

@@ -163,3 +163,9 @@ def test_message_for_a_missing_or_pickled_array(npy, tmp_path):
         File(tmp_path / "absent.npy")
     with pytest.raises(InputError, match="objects"):
         cells(npy(np.array([{}, {}])), LINE)
+
+
+def test_a_bad_row_below_a_lone_header_is_not_taken_for_a_title(tmp_path):
+    (tmp_path / "s.csv").write_text("x\nn/a\n0.5\n0.1\n0.3\n")
+    with pytest.raises(InputError, match="line 2"):
+        Samples(tmp_path / "s.csv").log_cells(Grid((0, 1), cells=8))

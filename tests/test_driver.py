@@ -121,3 +121,10 @@ def test_every_public_name_is_there():
     assert all(getattr(wgf, name).__name__ == name for name in wgf.__all__)
     with pytest.raises(AttributeError, match="slove"):
         _ = wgf.slove
+
+
+def test_numpy_scalars_and_extra_config_are_recorded(tmp_path):
+    flow = (wgf.FDivergence(target=np.str_("1 + x")), "uniform", wgf.Grid((0, 1), cells=8), [1])
+    wgf.solve(*flow, wgf.FiniteVolume(np.float64(1e-5)), output=tmp_path / "a.h5", config={"note": "mine"})
+    config = wgf.load(tmp_path / "a.h5").config
+    assert (config["note"], config["solver"]["tolerance"], config["energy"]["target"]) == ("mine", 1e-5, "1 + x")

@@ -5,7 +5,7 @@ import pytest
 from exact import DIVERGENCES, assert_guarantees, l1
 from random_problems import random_problem
 
-from wgf import FDivergence, FiniteVolume, Gaussian, Grid, Mixture, Point, Potential, solve
+from wgf import FDivergence, FiniteVolume, Formula, Gaussian, Grid, Mixture, Point, Potential, solve
 
 WELLS = Potential("3*(x^2 - 1)^2 + 2*(y - x^2/2)^2")
 
@@ -80,3 +80,37 @@ def test_stiff_tails_stay_smooth():
     result = solve(FDivergence("pearson", Gaussian(0, 1)), start, grid, [0.5])
     tail = (result.density[-1] / result.target)[grid.x > 8]
     assert (np.diff(tail) > 0).all() and np.abs(np.diff(tail, 2)).max() < 1e-3 * tail[0]
+
+
+@pytest.mark.parametrize("divergence", ["forward-kl", "neyman", "jeffreys", {"alpha": -0.5}])
+def test_energy_ignores_cells_where_both_densities_underflow(divergence):
+    flow = (FDivergence(divergence, Gaussian(0, 0.01)), Gaussian(0.1, 0.0025))
+    wide, narrow = (solve(*flow, Grid((-size, size), cells=200 * size), [0.001, 0.01]) for size in (6, 1))
+    assert wide.energy[1:] == pytest.approx(narrow.energy[1:], rel=2e-3)
+    assert wide.dissipation[1:] == pytest.approx(narrow.dissipation[1:], rel=2e-2)
+
+
+@pytest.mark.parametrize("divergence", [*DIVERGENCES, {"alpha": -2.5}, {"alpha": 1.01}])
+@pytest.mark.parametrize(
+    ("target", "start"),
+    [("abs(x) < 1", "abs(x - 3) < 1"), (Gaussian(0, 0.01), Gaussian(3, 0.01)), (Potential("exp(x^2)"), "uniform")],
+)
+def test_mass_that_starts_out_of_the_targets_reach(divergence, target, start):
+    energy = FDivergence(divergence, target)
+    result = solve(energy, start, Grid((-8, 8), cells=160), [1])
+    assert_guarantees(result)
+    if energy.divergence.limits[1] < np.inf and start != "uniform":
+        assert l1(result, result.density[0]) < 1e-4
+    elif isinstance(target, Gaussian):
+        assert result.l1_to_target[-1] < 1e-4
+
+
+@pytest.mark.parametrize("f", ["(r - 1)^2/(r + 1)", "exp(-r)", "exp(r)", "cosh(r - 1)", "r^20", "max(r - 1, 0)^2"])
+def test_own_generators_of_many_shapes(f):
+    energy, grid = FDivergence({"f": f}, Gaussian(0, 1)), Grid((-3, 3), cells=100)
+    result = solve(energy, Gaussian(0.2, 1), grid, [0.499, 0.5, 0.501])
+    assert_guarantees(result)
+    outright = [grid.integrate(q * Formula(f)(r=result.target / q)) for q in result.density]
+    assert result.energy == pytest.approx(outright, rel=1e-6, abs=1e-5 if "max" in f else 1e-7)  # a jump of f''
+    assert (outright[1] - outright[3]) / 0.002 == pytest.approx(result.dissipation[2], rel=1e-2)
+    assert np.abs(solve(energy, Gaussian(0, 1), grid, [1]).velocity(-1)).max() < 1e-10

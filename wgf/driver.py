@@ -15,10 +15,11 @@ from numpy.typing import ArrayLike
 
 from wgf.errors import InputError, SolverError, WgfError
 from wgf.methods import FiniteVolume
-from wgf.methods.base import Busy, Event, Method, Remark, Snapshot, Step
+from wgf.methods.base import Busy, Event, Method, Remark, Snapshot, Step, Target
 from wgf.problem.densities import DensityLike
 from wgf.problem.energy import FDivergence
 from wgf.problem.grid import Array, Grid
+from wgf.problem.grid_energy import GridEnergy
 from wgf.problem.problem import Problem
 from wgf.recorders import FileRecorder, MemoryRecorder, check_output
 from wgf.result import COMPLETE, Header, Result
@@ -53,7 +54,7 @@ def solve(
 
     `method` is `FiniteVolume()` by default. Snapshots are kept in memory, or written to the HDF5 file
     `output` as they come; `force` lets a complete run replace a file of that name. `progress(t, end)` is
-    called after each time step. `config` is the experiment to record, by default what the objects say of themselves.
+    called after each time step. `config` is laid over what the objects say of themselves, as the record.
 
     Raises `InputError` for a bad request, which leaves no file, and `SolverError` for a run that fails.
     """
@@ -69,9 +70,17 @@ def solve(
     rows = journal.rows(method.evolve(problem, times))
     first = next(rows)
     journal.remarks[:0] = problem.remarks()
-    config = _describe(problem, times, method) if config is None else config
+    config = {**_describe(problem, times, method), **(config or {})}
     least = energy.scale * energy.divergence.offset
-    header = Header(grid, config, energy.equation(), energy.label, method.name, least, problem.grid_energy.arrays())
+    header = Header(
+        grid,
+        config,
+        energy.equation(),
+        energy.label,
+        method.name,
+        least,
+        (journal.energy or problem.grid_energy).arrays(),
+    )
     recorder = (
         MemoryRecorder(header, first, len(times))
         if output is None
@@ -103,6 +112,7 @@ class _Journal:
     def __init__(self, progress: Progress | None, end: float) -> None:
         self.progress, self.end = progress, end
         self.remarks: list[str] = []
+        self.energy: GridEnergy | None = None
         self.columns: defaultdict[str, array[float]] = defaultdict(lambda: array("d"), t=array("d"))
 
     def rows(self, events: Iterator[Event]) -> Iterator[Row]:
@@ -116,6 +126,8 @@ class _Journal:
                         self.progress(event.t, self.end)
                 case Busy() if self.progress:
                     self.progress(self.columns["t"][-1] if self.columns["t"] else 0.0, self.end)
+                case Target():
+                    self.energy = event.energy
                 case Snapshot():
                     yield {"t": event.t, "density": event.density, **event.diagnostics}
                 case Remark() if event.text not in self.remarks:

@@ -67,9 +67,12 @@ def run(experiment: Path, output: Path | None, overrides: tuple[str, ...], force
     from wgf.frontend import experiment as experiments
     from wgf.frontend import progress, reports
     from wgf.frontend.interrupts import between_steps
+    from wgf.problem.files import RUNS
 
     output = output or Path("outputs", f"{experiment.stem}.h5")
-    if output.suffix.lower() in (".yaml", ".yml", ".png") or output.absolute() == experiment.absolute():
+    if experiment.suffix.lower() in RUNS:
+        raise InputError(f"{experiment} is a result, not an experiment; see it with `wgf info` or `wgf plot`")
+    if output.suffix.lower() not in (*RUNS, ".nc"):
         raise InputError(f"the output is an HDF5 file, not {output}; name it {output.with_suffix('.h5')}")
     figure = _default_figure([output]) if draw else None
     began = time.perf_counter()

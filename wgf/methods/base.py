@@ -6,6 +6,7 @@ from dataclasses import asdict, dataclass
 from typing import Any, ClassVar
 
 from wgf.problem.grid import Array, Grid
+from wgf.problem.grid_energy import GridEnergy
 from wgf.problem.problem import Problem
 
 
@@ -38,7 +39,14 @@ class Busy:
     """Work goes on with nothing to record yet. It gives the driver a chance to show that, or to stop."""
 
 
-Event = Step | Snapshot | Remark | Busy
+@dataclass(frozen=True)
+class Target:
+    """The energy on the output grid, before the first snapshot, from a method that scales the target in its own way."""
+
+    energy: GridEnergy
+
+
+Event = Step | Snapshot | Remark | Busy | Target
 
 
 @dataclass(frozen=True)

@@ -1,20 +1,22 @@
 """What is recorded of a density at the cell centres, by the midpoint rule."""
 
+from collections.abc import Sequence
+
 import numpy as np
 
 from wgf.methods.base import Snapshot
 from wgf.numerics.vectors import distance
 from wgf.problem.divergences import NAMED
-from wgf.problem.grid import Array, Grid
+from wgf.problem.grid import Array
 from wgf.problem.grid_energy import GridEnergy
 
 
 def snapshot(t: float, q: Array, energy: GridEnergy, divergence: float, noise: float = 0.0) -> Snapshot:
     """`divergence` is the unweighted D_f(p‖q), which the method has at hand. For `noise` see `dissipation`."""
     grid, f = energy.grid, energy.divergence
-    mass, mean, covariance = moments(q, grid)
+    total, mean, covariance = moments(q, [axis.centres for axis in grid.axes])
     diagnostics: dict[str, float | Array] = {
-        "mass": mass,
+        "mass": total * grid.cell_volume,
         "mean": mean,
         "covariance": covariance,
         "energy": energy.weighted(divergence),
@@ -25,15 +27,15 @@ def snapshot(t: float, q: Array, energy: GridEnergy, divergence: float, noise: f
     return Snapshot(t, q, diagnostics)
 
 
-def moments(q: Array, grid: Grid) -> tuple[float, Array, Array]:
-    """The mass, and the mean and covariance of q over its mass."""
-    axes, total = range(grid.ndim), float(q.sum())
-    mean, covariance, offsets = np.empty(grid.ndim), np.empty((grid.ndim, grid.ndim)), []
-    for a, axis in enumerate(grid.axes):
-        shares, centres = q.sum(tuple(b for b in axes if b != a)) / total, axis.centres
-        mean[a] = np.einsum("i,i", shares, centres)
-        offsets.append(centres - mean[a])
+def moments(masses: Array, positions: Sequence[Array]) -> tuple[float, Array, Array]:
+    """The sum of `masses`, and their mean and covariance. `positions` has one array for each axis."""
+    axes, total = range(masses.ndim), float(masses.sum())
+    mean, covariance, offsets = np.empty(masses.ndim), np.empty((masses.ndim, masses.ndim)), []
+    for a, x in enumerate(positions):
+        shares = masses.sum(tuple(b for b in axes if b != a)) / total
+        mean[a] = np.einsum("i,i", shares, x)
+        offsets.append(x - mean[a])
         covariance[a, a] = np.einsum("i,i,i", shares, offsets[a], offsets[a])
         for b in range(a):
-            covariance[a, b] = covariance[b, a] = (np.einsum("ij,j", q, offsets[a]) * offsets[b]).sum() / total
-    return total * grid.cell_volume, mean, covariance
+            covariance[a, b] = covariance[b, a] = (np.einsum("ij,j", masses, offsets[a]) * offsets[b]).sum() / total
+    return total, mean, covariance

@@ -15,6 +15,7 @@ from wgf.problem.grid import Array, Grid
 
 # The rise of potential into a cell where the target vanishes: high enough that nothing climbs it.
 CLIFF = 750.0
+STEEPEST = 1e15  # down which mass falls at once
 
 
 @dataclass(frozen=True)
@@ -88,6 +89,7 @@ def _rises_to_rates(values: Array, scale: float) -> None:
         rise = values[part]
         if not np.isfinite(rise).all():
             np.nan_to_num(rise, copy=False, posinf=CLIFF, neginf=-CLIFF)
+        rise.clip(-STEEPEST, STEEPEST, out=rise)
         rise += 1e-200  # B(0) = 1
         with np.errstate(over="ignore"):
             rise *= scale / np.expm1(rise)

@@ -11,6 +11,7 @@ import numpy as np
 from wgf.errors import SolverError
 from wgf.numerics.banded import Banded, bandwidth
 from wgf.numerics.coarsening import Halving, halve
+from wgf.numerics.gmres import gmres
 from wgf.numerics.hops import Hops
 from wgf.numerics.smoothing import Smoother
 from wgf.problem.grid import Array
@@ -83,6 +84,10 @@ class Multigrid:
         else:
             self._direct.solve(residual, x)
 
+    def cycle(self, residual: Array) -> Array:
+        """An approximation of x that is linear in b. The next call overwrites it."""
+        return self._refine(self._restrict(residual))
+
     def _iterate(self, residual: Array, x: Array, tolerance: float, weight: float) -> None:
         x[:] = 0
         change = error = helped = np.inf
@@ -128,20 +133,15 @@ class Multigrid:
 
     def _accelerate(self, z: Array, reduction: float) -> Array:
         """A better correction than the cycle's own `z`, by GMRES on c z."""
-        from scipy.sparse.linalg import LinearOperator, gmres
-
         capacity = self._capacity
 
         def cycled(masses: Array) -> Array:
             residual = -masses.reshape(z.shape)
             self._hops.add_to(residual, masses.reshape(z.shape) / capacity)
-            return -(capacity * self._refine(self._restrict(residual))).ravel()
+            return -(capacity * self.cycle(residual)).ravel()
 
-        masses = (capacity * z).ravel()
-        scale = np.abs(masses).max() or 1.0
-        operator = LinearOperator((z.size, z.size), cycled, dtype=float)
-        masses, _ = gmres(operator, masses / scale, rtol=min(max(reduction / 3, 1e-6), 0.03), restart=12, maxiter=1)
-        return masses.reshape(z.shape) * scale / capacity
+        masses, _ = gmres(cycled, (capacity * z).ravel(), min(max(reduction / 3, 1e-6), 0.03), 12)
+        return masses.reshape(z.shape) / capacity
 
     def _drop_coarsest(self) -> None:
         hops = self._levels.pop().hops

@@ -47,3 +47,10 @@ def positive(value: object, *key: str | int) -> float:
     if number <= 0:
         raise InputError(f"expected a number above 0, got {number:g}", *key)
     return number
+
+
+def between(value: object, low: float, high: float, *key: str | int) -> float:
+    number = finite(value, *key)
+    if not low <= number <= high:
+        raise InputError(f"expected a number from {low:g} to {high:g}, got {number:g}", *key)
+    return number

@@ -69,6 +69,10 @@ def _body(rows: list[_Row], path: Path) -> tuple[list[_Row], list[int]]:
     # A first row with a slip in it must not pass for a header.
     while start and numeric[start - 1] & usual and len(rows[start - 1].fields) == len(rows[start].fields):
         start -= 1
+    # Nor must one below a header, though in a single column it holds no number at all.
+    if len(usual) == 1:
+        headers = [i for i in range(start) if rows[i].fields[0].lower() == "x" and len(rows[i].fields) == 1]
+        start = headers[-1] + 1 if headers else start
     return rows[start:], sorted(frozenset().union(*numeric[start:]))
 
 

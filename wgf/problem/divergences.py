@@ -108,7 +108,8 @@ def _total(values: Array, log_u: Array, q: Array, p: Array, curvature: float, no
         # The closed forms cancel near u = 1, where the series is good to 1e-6 of its value.
         value = curvature / 2 * size * size if size < 1e-6 else value
         value = (no_q if log_u[i] < 0 else no_p) if size == np.inf else value
-        total += greater * value if greater > 0 else 0.0
+        # Where both densities are about to underflow, their ratio means nothing.
+        total += greater * value if greater > 1e-200 else 0.0
     return total
 
 

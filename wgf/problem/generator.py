@@ -1,7 +1,7 @@
 """A user's own convex f, turned into a divergence.
 
 Only values of f are known, and only where double precision can tell its bend from round-off. So the
-diffusivity P'(u) = r² f''(r) is measured on knots in log u, joined by power laws and continued by them.
+diffusivity P'(u) = r² f''(r) is measured on knots in log u, and taken as a power law round each and beyond the last.
 Pressure and energy are exact integrals of that, so the flow keeps its guarantees for any u.
 """
 
@@ -16,34 +16,40 @@ from wgf.problem.grid import Array
 
 Generator = Callable[[Array], Array]
 
-PER_UNIT = 256
+PER_UNIT = 512
 LOG_U = np.arange(-30 * PER_UNIT, 30 * PER_UNIT + 1) / PER_UNIT
 MIDDLE = len(LOG_U) // 2
 
 
 class Tabulated(Divergence):
-    """The divergence whose log P' takes the given values at the knots `LOG_U` and is straight between them."""
+    """The divergence whose P' is a power of u in the piece round each knot of `LOG_U`, with the given log there."""
 
     law = "-f'(1/u)"
 
     def __init__(self, log_diffusivity: Array, offset: float = 0.0) -> None:
         self.log_diffusivity, self.offset = log_diffusivity, offset
-        self._diffusivity = np.exp(log_diffusivity)
-        self._slope = np.diff(log_diffusivity) * PER_UNIT
+        # A power law through a knot misses the bend of the log over its piece, on average by this much.
+        self._diffusivity = np.exp(log_diffusivity + np.pad(np.diff(log_diffusivity, 2).clip(-1e-5, 1e-5), 1) / 24)
+        self.curvature = float(np.exp(log_diffusivity[MIDDLE]))
+        # A piece is flat where f'' jumps or peaks, so that it keeps the integral that was measured.
+        slopes = np.pad(np.diff(log_diffusivity) * PER_UNIT, 1, "edge")
+        lesser = np.minimum(np.abs(slopes[1:]), np.abs(slopes[:-1]))
+        self._slope = ((slopes[1:] + slopes[:-1]) / 2).clip(-2 * lesser - 0.01, 2 * lesser + 0.01)
         # The end pieces reach to infinity, where round-off in a whole exponent would decide what is finite.
         for end in (0, -1):
             self._slope[end] = _tidy(self._slope[end], 1e-4)
-        width = np.array(1 / PER_UNIT)
-        gains = self._diffusivity[:-1] * np.exp(LOG_U[:-1]) * _between_powers(self._slope + 1, 0, width)
-        self._variation = _sum_from_middle(self._diffusivity[:-1] * _between_powers(self._slope, 0, width))
+        gains = _knot_to_knot(self._diffusivity * np.exp(LOG_U), self._slope + 1)
+        self._variation = _sum_from_middle(_knot_to_knot(self._diffusivity, self._slope))
         self._centred = _sum_from_middle(gains)  # the pressure with P(1) = 0
-        self._vanishes = self._slope[0] + 1 > 1e-3
+        self._vanishes = (
+            self._slope[0] + 1 > 1e-3 and -self._centred[0] < 1e4 * self._diffusivity[np.abs(LOG_U) < 1].max()
+        )
         first = self._diffusivity[0] * np.exp(LOG_U[0]) / (self._slope[0] + 1) if self._vanishes else 0
         self._pressure = np.cumsum(np.r_[first, gains]) if self._vanishes else self._centred
 
     def _locate(self, log_u: Array) -> tuple[NDArray[np.intp], Array, Array, Array]:
         """The piece, the distance from its knot, and P' and its slope there."""
-        piece = np.fmin(np.fmax((log_u - LOG_U[0]) * PER_UNIT, 0), len(LOG_U) - 2).astype(np.intp)
+        piece = np.fmin(np.fmax((log_u - LOG_U[0]) * PER_UNIT + 0.5, 0), len(LOG_U) - 1).astype(np.intp)
         return piece, log_u - LOG_U[piece], self._diffusivity[piece], self._slope[piece]
 
     def pressure(self, log_u: Array) -> Pressure:
@@ -52,7 +58,7 @@ class Tabulated(Divergence):
         with np.errstate(over="ignore", invalid="ignore"):
             ratio = self._pressure[piece] * np.exp(-log_u) + start * _between_powers(slope, -1, beyond)
         if self._vanishes:
-            ratio = np.where(beyond < 0, diffusivity / (self._slope[0] + 1), ratio)
+            ratio = np.where(piece == 0, diffusivity / (self._slope[0] + 1), ratio)
         return Pressure(ratio, diffusivity, slope + 1)
 
     def integrand(self, log_u: Array) -> Array:
@@ -70,6 +76,12 @@ def _between_powers(a: Array, b: float, x: Array, shift: Array | float = 0.0) ->
     return np.exp(np.maximum(a * x, b * x) + shift) * x * (-np.expm1(-gap) / gap)
 
 
+def _knot_to_knot(values: Array, slopes: Array) -> Array:
+    """Integrals in log u of the powers that have these values and slopes at the knots."""
+    below, above = (values * _between_powers(slopes, 0, np.array(side / PER_UNIT)) for side in (-0.5, 0.5))
+    return above[:-1] - below[1:]
+
+
 def _sum_from_middle(gains: Array) -> Array:
     return np.r_[-np.cumsum(gains[MIDDLE - 1 :: -1])[::-1], 0, np.cumsum(gains[MIDDLE:])]
 
@@ -80,6 +92,7 @@ def _tidy(exponent: float, slack: float) -> float:
     return nearest if abs(exponent - nearest) < slack else exponent
 
 
+@np.errstate(over="ignore")
 def from_generator(f: Generator) -> Divergence:
     """The divergence of `f`; an `Alpha` if that is what `f` spells out."""
     offset, diffusivity, noise = _measure(f)

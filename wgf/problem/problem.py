@@ -35,8 +35,7 @@ class Problem:
         densities = {"initial": self.initial, "energy.target": self.energy.target}
         remarks = [f"{key}: {remark}" for key, density in densities.items() for remark in density.remarks(self.grid)]
         if (stray := self.grid.integrate(self.start[self.grid_energy.log_target == -np.inf])) > 1e-9:
-            remarks.append(
-                f"initial: {100 * stray:.2g}% of the mass starts where the target is 0. The flow is taken as the "
-                "limit for a target that is tiny there, and its energy may be infinite until that mass has left."
-            )
+            leaves = self.energy.divergence.limits[1] == np.inf
+            fate = "The energy is infinite until it has left" if leaves else "Under this divergence it stays there"
+            remarks.append(f"initial: {100 * stray:.3g}% of the mass starts where the target is 0. {fate}.")
         return remarks

@@ -5,7 +5,7 @@ a file and a Python call get the same message.
 """
 
 import dataclasses
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from functools import cache, reduce
 from operator import or_
 from os import PathLike
@@ -177,6 +177,8 @@ def solver_section(method: type[Method]) -> type[SolverSection]:
 
 
 def _option(kind: Any) -> Any:
+    if kind == int | Sequence[int] | None:
+        return Wholes | None
     if isinstance(kind, UnionType):
         return reduce(or_, map(_option, get_args(kind)))
     return {float: Real, int: Whole}.get(kind, kind)

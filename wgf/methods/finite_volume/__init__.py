@@ -15,11 +15,9 @@ from wgf.methods.finite_volume.exponential import follow_linear
 from wgf.methods.finite_volume.frame import Frame
 from wgf.methods.finite_volume.implicit import follow_nonlinear
 from wgf.methods.finite_volume.resolution import Resolution
-from wgf.problem.checks import positive
+from wgf.problem.checks import between
 from wgf.problem.grid import Array, Grid
 from wgf.problem.problem import Problem
-
-TOLERANCES = (1e-10, 0.1)
 
 
 @dataclass(frozen=True)
@@ -34,9 +32,7 @@ class FiniteVolume(Method):
     tolerance: float = 1e-4
 
     def __post_init__(self) -> None:
-        low, high = TOLERANCES
-        if not low <= positive(self.tolerance, "tolerance") <= high:
-            raise InputError(f"expected an L1 error from {low:g} to {high:g}, got {self.tolerance:g}", "tolerance")
+        object.__setattr__(self, "tolerance", between(self.tolerance, 1e-10, 0.1, "tolerance"))
 
     def memory(self, grid: Grid) -> int:
         return 8 * 56 * grid.size
@@ -72,6 +68,6 @@ def _ticks(times: Array, clock: float, speed: float) -> Array:
             return ticks
     raise InputError(
         "times must differ by more than round-off, and lie from 1e-60 to 1e100 times h²/weight, "
-        "the time to diffuse across a cell; check the units",
+        "the time to diffuse across a cell; check the units of these and of energy.weight",
         "time",
     )

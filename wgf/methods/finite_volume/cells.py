@@ -15,6 +15,7 @@ from wgf.problem.divergences import TINY
 from wgf.problem.grid import Array
 from wgf.problem.grid_energy import GridEnergy
 
+STUCK = "no time step succeeds, however short. Try a smaller box, in which the target spans fewer orders of magnitude"
 TRACE = 1e-20  # of the target
 AT_REST = 1e-11  # an L1 distance to the target that is mostly round-off
 

@@ -7,7 +7,7 @@ from itertools import islice, takewhile
 import numpy as np
 
 from wgf.errors import SolverError
-from wgf.methods.finite_volume.cells import AT_REST, Cells, Progress, State
+from wgf.methods.finite_volume.cells import AT_REST, STUCK, Cells, Progress, State
 from wgf.numerics.krylov import LARGEST, Krylov
 from wgf.numerics.multigrid import Multigrid
 from wgf.numerics.threads import serial_blas
@@ -41,7 +41,7 @@ def follow_linear(cells: Cells, state: State, ticks: Array, tolerance: float) ->
             ticks = ticks[ticks > time]
         count += state is not start
         if reach < 1e-13 * start.time or reach < 1e-70:
-            raise SolverError("no time step succeeds, however short")
+            raise SolverError(STUCK)
     for time in ticks.tolist():
         yield cells.progress(cells.rest(time), time, spent, 0)
 

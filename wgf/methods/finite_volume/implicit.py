@@ -11,12 +11,12 @@ from dataclasses import replace
 import numpy as np
 
 from wgf.errors import SolverError
-from wgf.methods.finite_volume.cells import AT_REST, Cells, Progress, State
+from wgf.methods.finite_volume.cells import AT_REST, STUCK, Cells, Progress, State
 from wgf.methods.finite_volume.frame import Frame
 from wgf.methods.finite_volume.global_error import GlobalError
 from wgf.methods.finite_volume.newton import Newton
-from wgf.methods.finite_volume.step_size import StepSize
 from wgf.numerics.bdf import HIGHEST_ORDER, History
+from wgf.numerics.step_size import StepSize
 from wgf.problem.grid import Array
 
 ENERGY_ERROR = 3e-3  # the part of the energy by which one step may err
@@ -57,8 +57,7 @@ class _Stepper:
         self._trusted = 0.5 * math.sqrt(tolerance)  # the largest error that the linearised flow carries well
         self._bearable = ENERGY_ERROR * start.distance  # the largest local error that spares the energy
         self._reframe(start.masses.copy())
-        self._history.predict(0, 0)
-        self._size = StepSize(self._history.latest, self._newton.loss(self._history.trial), tolerance)
+        self._size = StepSize(self._newton.time_to_lose(self._history.latest.copy(), 0.2 * math.sqrt(tolerance)))
 
     def advance(self, goal: float) -> Progress:
         """Take one step toward `goal`."""
@@ -67,8 +66,8 @@ class _Stepper:
             self.state = self._cells.rest(goal)
         else:
             while shorter := self._attempt(goal):
-                if not shorter > max(1e-15 * self.state.time, 1e-110):
-                    raise SolverError("no time step succeeds, however short")
+                if not shorter > max(1e-15 * self.state.time, 1e-125):
+                    raise SolverError(STUCK)
                 self._size.reject(shorter)
         return self._cells.progress(self.state, goal, self.error.norm, self._iterations)
 

@@ -42,8 +42,10 @@ class Newton:
             self._solver.factor(self._capacity.reshape(shape))
             self._solve_linear(tolerance, 5 * leak)
             defects = Defects(*totals(lambda part: self._update(q, part), q.size))
-            # Tails that hold no mass may hold the energy, which is of the size of Σ|S|.
-            energetic = defects.pressure > 1e-3 * (defects.scale + self._cells.divergence.curvature)
+            # Tails that hold no mass may hold the energy, which is of the size of Σ|S|, unless it is infinite.
+            energetic = self.iterations < 15 and defects.pressure > 1e-3 * (
+                defects.scale + self._cells.divergence.curvature
+            )
             if defects.mass <= tolerance and defects.lost <= leak and not energetic:
                 q[:] = self._residual
                 if self._ceiling is not None and (q > self._ceiling).any():
@@ -64,12 +66,16 @@ class Newton:
         self._solve_linear(tolerance, 3 * tolerance)
         return _shift_of_masses(self._change, self._capacity, self.tau, perturbation)
 
-    def loss(self, q: Array) -> Array:
-        """How fast each cell loses mass, not counting what its neighbours could draw only for an instant."""
-        blockwise(lambda part: self._evaluate(q, part), q.size)
+    def time_to_lose(self, q: Array, part: float) -> float:
+        """In how long the cells lose about this part of all mass, not counting what lasts only an instant."""
+        blockwise(lambda block: self._evaluate(q, block), q.size)
         rate = np.zeros(self._hops.shape)
         self._hops.add_to(rate, self._s.reshape(rate.shape))
-        return np.clip(-rate.reshape(-1), 0, q * self._outflow * self._slope)
+        loss = np.clip(-rate.reshape(-1), 0, q * self._outflow * self._slope)
+        time = part / max(float(loss.sum()), 1e-200)
+        while time < 1e100 and np.minimum(100 * time * loss, q).sum() < part:
+            time *= 100
+        return time
 
     def _update(self, q: Array, part: slice) -> tuple[float, float, float, float]:
         """Move q by `_change`, and leave in `_residual` the masses to end with."""

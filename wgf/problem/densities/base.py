@@ -2,13 +2,18 @@
 
 import math
 from abc import ABC, abstractmethod
+from collections.abc import Callable
 from typing import Any
 
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
 from wgf.errors import InputError
+from wgf.problem.densities.splines import interpolate_log
 from wgf.problem.grid import Array, Grid
+
+LogFunction = Callable[..., Array]  # of x (and y), which broadcast together
+LogMass = Callable[[LogFunction], float]
 
 NOTICEABLE = 1e-3
 """The share of a density's mass that the box may cut off without a remark."""
@@ -24,6 +29,13 @@ class Density(ABC):
     @abstractmethod
     def describe(self) -> Any:
         """The density as an experiment file gives it."""
+
+    def log_function(self, grid: Grid, log_mass: LogMass) -> LogFunction:
+        """The log density anywhere in the box, up to a constant. `log_mass` is the caller's quadrature of such.
+
+        A form that has values only at the cell centres is interpolated between them.
+        """
+        return interpolate_log(self.log_cells(grid), grid)
 
     def log_cells(self, grid: Grid) -> Array:
         """The log density at the cell centres, with mass 1 by the midpoint rule; -inf where it is empty."""

@@ -6,6 +6,7 @@ of the covariance. Each factor is laid on its axis separately. Lengths here are 
 
 import math
 from collections.abc import Sequence
+from dataclasses import replace
 from functools import reduce
 from typing import Any
 
@@ -13,7 +14,16 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from wgf.errors import InputError, under
-from wgf.problem.densities.base import NOTICEABLE, Density, check_dimension, plain, position, real_array
+from wgf.problem.densities.base import (
+    NOTICEABLE,
+    Density,
+    LogFunction,
+    LogMass,
+    check_dimension,
+    plain,
+    position,
+    real_array,
+)
 from wgf.problem.grid import Array, Axis, Grid
 
 NARROWEST = 0.01
@@ -39,16 +49,22 @@ class Gaussian(Density):
             with under("cov"):
                 self.cov = _covariance(real_array(cov), len(self.mean))
 
-    @np.errstate(over="ignore", invalid="ignore")  # a mean 1e200 cells away leaves no mass, which is reported as such
     def log_profile(self, grid: Grid) -> Array:
         check_dimension(self.mean, grid, "gaussian", "mean")
-        widths = np.array([axis.width for axis in grid.axes])
+        return self._log_in_cells(grid.axes, np.indices(grid.shape, dtype=float, sparse=True))
+
+    def log_function(self, grid: Grid, log_mass: LogMass) -> LogFunction:
+        axes = [replace(axis, cells=2**30) for axis in grid.axes]  # on which no Gaussian counts as narrow
+        return lambda *points: self._log_in_cells(axes, list(map(Axis.in_cells, axes, points)))
+
+    @np.errstate(over="ignore", invalid="ignore")  # a mean 1e200 cells away leaves no mass, which is reported as such
+    def _log_in_cells(self, axes: Sequence[Axis], cells: Sequence[Array]) -> Array:
+        widths = np.array([axis.width for axis in axes])
         # With the widest axis first, the conditional mean moves by at most one cell from row to row.
         order = np.argsort(-self.cov.diagonal() / widths**2, kind="stable")
         factor = np.linalg.cholesky(self.cov[order][:, order]) / widths[order, None]
-        cells = np.indices(grid.shape, dtype=float, sparse=True)
-        means = [grid.axes[i].in_cells(self.mean[i]) for i in order]
-        return _log_normal([grid.axes[i] for i in order], [cells[i] for i in order], means, factor)
+        means = [axes[i].in_cells(self.mean[i]) for i in order]
+        return _log_normal([axes[i] for i in order], [cells[i] for i in order], means, factor)
 
     def remarks(self, grid: Grid) -> list[str]:
         check_dimension(self.mean, grid, "gaussian", "mean")

@@ -9,7 +9,7 @@ import numpy as np
 
 from wgf.errors import InputError, under
 from wgf.problem.checks import finite
-from wgf.problem.densities.base import Density
+from wgf.problem.densities.base import Density, LogFunction, LogMass
 from wgf.problem.densities.conversion import DensityLike, as_density
 from wgf.problem.grid import Array, Grid
 
@@ -35,6 +35,11 @@ class Mixture(Density):
 
     def log_profile(self, grid: Grid) -> Array:
         return reduce(np.logaddexp, self._weighted_logs(grid))
+
+    def log_function(self, grid: Grid, log_mass: LogMass) -> LogFunction:
+        parts = [(weight, density.log_function(grid, log_mass)) for weight, density in self.parts if weight]
+        scaled = [(math.log(weight) - log_mass(part), part) for weight, part in parts]
+        return lambda *points: reduce(np.logaddexp, (shift + part(*points) for shift, part in scaled))
 
     def _weighted_logs(self, grid: Grid) -> Iterator[Array]:
         for i, (weight, density) in enumerate(self.parts):

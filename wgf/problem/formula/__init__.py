@@ -22,7 +22,7 @@ class Formula:
     def __init__(self, text: str, parameters: Mapping[str, float] | None = None) -> None:
         if not isinstance(text, str):
             raise InputError(f"expected a formula as text, such as 'exp(-x^2)', got {text!r}")
-        self.text = text
+        self.text = str(text)
         self.parameters = {parameter_name(name): finite(value, name) for name, value in (parameters or {}).items()}
         self.tree = parse(text, self.parameters)
         self.variables = variables_of(self.tree)

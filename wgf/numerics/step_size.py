@@ -2,20 +2,12 @@
 
 import math
 
-import numpy as np
-
-from wgf.problem.grid import Array
-
 LARGEST_GROWTH = {1: 100.0, 2: 3.0, 3: 2.0, 4: 1.7, 5: 1.5}  # from one step to the next, by order
 
 
 class StepSize:
-    def __init__(self, masses: Array, loss: Array, tolerance: float) -> None:
-        """The first step is the time in which the cells, each losing mass at its rate, lose a small part of all."""
-        part = 0.2 * math.sqrt(tolerance)
-        self.length, self.order, self._rejected = part / max(float(loss.sum()), 1e-200), 1, False
-        while self.length < 1e100 and np.minimum(100 * self.length * loss, masses).sum() < part:
-            self.length *= 100
+    def __init__(self, first: float) -> None:
+        self.length, self.order, self._rejected = first, 1, False
 
     def toward(self, time: float, goal: float) -> tuple[float, float]:
         """The next step and its end. The last few before `goal` are made equal, so that none is a sliver."""
