@@ -17,6 +17,7 @@ if TYPE_CHECKING:
     from wgf.frontend.experiment import run as run
     from wgf.frontend.plots import plot as plot
     from wgf.methods import FiniteVolume as FiniteVolume
+    from wgf.methods import Spectral as Spectral
     from wgf.problem.densities import Gaussian as Gaussian
     from wgf.problem.densities import Mixture as Mixture
     from wgf.problem.densities import Point as Point
@@ -34,7 +35,7 @@ else:
         "errors": ["InputError", "SolverError", "WgfError"],
         "frontend.experiment": ["run"],
         "frontend.plots": ["plot"],
-        "methods": ["FiniteVolume"],
+        "methods": ["FiniteVolume", "Spectral"],
         "problem.densities": ["Gaussian", "Mixture", "Point", "Potential", "Samples", "Uniform"],
         "problem.energy": ["FDivergence"],
         "problem.formula": ["Formula"],

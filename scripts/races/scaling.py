@@ -17,6 +17,11 @@ from wgf.problem.divergences import NAMED
 
 Rows = Iterator[tuple[str, str]]
 
+# A child's peak memory starts from its parent's, so a small process stands in between.
+WATCHER = """import resource, subprocess, sys
+subprocess.run(sys.argv[1:], capture_output=True, check=True)
+print(resource.getrusage(resource.RUSAGE_CHILDREN).ru_maxrss)"""
+
 
 def gaussians(divergence: str, ndim: int, cells: int) -> dict[str, Any]:
     return {
@@ -33,13 +38,8 @@ def command(experiment: dict[str, Any], folder: str, **environment: str) -> tupl
     source.write_text(json.dumps(experiment))
     words = [Path(sys.executable).with_name("wgf"), "run", source, "-o", source.with_suffix(".h5"), "--force"]
     start = time.perf_counter()
-    process = subprocess.Popen(
-        words, stdout=subprocess.DEVNULL, stderr=subprocess.DEVNULL, env=os.environ | environment
-    )
-    _, status, usage = os.wait4(process.pid, 0)
-    if status:
-        raise RuntimeError(f"wgf run failed on {experiment}")
-    return time.perf_counter() - start, usage.ru_maxrss * 1024 / 1e9
+    peak = subprocess.check_output([sys.executable, "-c", WATCHER, *words], env=os.environ | environment)
+    return time.perf_counter() - start, int(peak) * 1024 / 1e9
 
 
 def small() -> Rows:

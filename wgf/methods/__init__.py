@@ -2,5 +2,6 @@
 
 from wgf.methods.base import Method
 from wgf.methods.finite_volume import FiniteVolume
+from wgf.methods.spectral import Spectral
 
-METHODS: dict[str, type[Method]] = {method.name: method for method in (FiniteVolume,)}
+METHODS: dict[str, type[Method]] = {method.name: method for method in (FiniteVolume, Spectral)}

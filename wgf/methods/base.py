@@ -5,6 +5,9 @@ from collections.abc import Iterator, Mapping
 from dataclasses import asdict, dataclass
 from typing import Any, ClassVar
 
+import numpy as np
+
+from wgf.errors import InputError
 from wgf.problem.grid import Array, Grid
 from wgf.problem.grid_energy import GridEnergy
 from wgf.problem.problem import Problem
@@ -66,3 +69,16 @@ class Method(ABC):
     def describe(self) -> dict[str, Any]:
         """The `solver` of an experiment file."""
         return {"method": self.name, **asdict(self)}
+
+
+def ticks_of(times: Array, clock: float, speed: float) -> Array:
+    """The times in a method's own unit, of which there are `clock` in the user's. The flow runs at about `speed`."""
+    with np.errstate(over="ignore", invalid="ignore"):
+        ticks = times * clock
+        if ticks[1] * speed > 1e-60 and ticks[-1] * speed < 1e100 and (np.diff(ticks) > 0).all():
+            return ticks
+    raise InputError(
+        "times must differ by more than round-off, and lie from 1e-60 to 1e100 times length²/weight, the time to "
+        "diffuse across a cell; check the units of these and of energy.weight",
+        "time",
+    )

@@ -19,7 +19,8 @@ def gmres(operator: Callable[[Array], Array], rhs: Array, reduction: float, most
         return rhs, 0
     basis, triangle = np.empty((most + 1, rhs.size)), np.zeros((most, most))
     np.divide(rhs, scale, out=basis[0])
-    targets, turns = [scale * _normalise(basis[0])], []
+    targets = [scale * _normalise(basis[0])]
+    turns: list[tuple[float, float]] = []
     while len(turns) < most and abs(targets[-1]) > reduction * math.hypot(*targets):
         m = len(turns) + 1
         basis[m] = operator(basis[m - 1])

@@ -34,7 +34,7 @@ class Tabulated(Divergence):
         # A piece is flat where f'' jumps or peaks, so that it keeps the integral that was measured.
         slopes = np.pad(np.diff(log_diffusivity) * PER_UNIT, 1, "edge")
         lesser = np.minimum(np.abs(slopes[1:]), np.abs(slopes[:-1]))
-        self._slope = ((slopes[1:] + slopes[:-1]) / 2).clip(-2 * lesser - 0.01, 2 * lesser + 0.01)
+        self._slope = np.where(np.abs(np.diff(slopes)) < 0.2 * lesser + 1, (slopes[1:] + slopes[:-1]) / 2, 0)
         # The end pieces reach to infinity, where round-off in a whole exponent would decide what is finite.
         for end in (0, -1):
             self._slope[end] = _tidy(self._slope[end], 1e-4)

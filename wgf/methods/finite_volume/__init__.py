@@ -5,10 +5,7 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 from typing import ClassVar
 
-import numpy as np
-
-from wgf.errors import InputError
-from wgf.methods.base import Busy, Event, Method, Remark, Step
+from wgf.methods.base import Busy, Event, Method, Remark, Step, ticks_of
 from wgf.methods.diagnostics import snapshot
 from wgf.methods.finite_volume.cells import Cells
 from wgf.methods.finite_volume.exponential import follow_linear
@@ -40,7 +37,7 @@ class FiniteVolume(Method):
     def evolve(self, problem: Problem, times: Array) -> Iterator[Event]:
         energy, grid = problem.grid_energy, problem.grid
         clock = energy.scale / energy.unit**2
-        ticks = _ticks(times, clock, energy.divergence.curvature)
+        ticks = ticks_of(times, clock, energy.divergence.curvature)
         cells, resolution = Cells(energy, Frame.of_all(energy.hops)), Resolution(energy, problem.start)
         start = cells.measure(0.0, problem.start.reshape(-1) * grid.cell_volume)
         yield snapshot(0.0, problem.start, energy, start.divergence)
@@ -59,15 +56,3 @@ class FiniteVolume(Method):
                 noise = 1e-3 * self.tolerance * min(math.sqrt(divergence / energy.divergence.curvature), 1)
                 yield snapshot(t, density, energy, divergence, noise)
         yield from map(Remark, resolution.remarks())
-
-
-def _ticks(times: Array, clock: float, speed: float) -> Array:
-    with np.errstate(over="ignore", invalid="ignore"):
-        ticks = times * clock
-        if ticks[1] * speed > 1e-60 and ticks[-1] * speed < 1e100 and (np.diff(ticks) > 0).all():
-            return ticks
-    raise InputError(
-        "times must differ by more than round-off, and lie from 1e-60 to 1e100 times h²/weight, "
-        "the time to diffuse across a cell; check the units of these and of energy.weight",
-        "time",
-    )

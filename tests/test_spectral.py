@@ -1,0 +1,186 @@
+"""The spectral method: geometric convergence, a tolerance that holds, and refusals."""
+
+import numpy as np
+import pytest
+from exact import (
+    DIVERGENCES,
+    GENERATORS,
+    circle_start,
+    circle_target,
+    gaussian,
+    l1,
+    on_circle,
+    ornstein_uhlenbeck,
+    poisson_kernel,
+    pressed_on_wall,
+)
+from hypothesis import given
+from hypothesis import strategies as st
+
+import wgf
+from wgf import FDivergence, FiniteVolume, Gaussian, Grid, Mixture, Point, Potential, Spectral, solve
+from wgf.methods.spectral.bases import basis
+
+TURN = (0, 2 * np.pi)
+CORRELATED = [[1, 0.6], [0.6, 1]]
+CIRCLE = Grid(TURN, cells=50, boundary="periodic")
+LINE = Grid((-7, 7), cells=400)
+
+
+def assert_geometric(error_with, counts, least_gain):
+    """Each few more modes gain the same factor or more, which no algebraic order does."""
+    gains = -np.diff(np.log10([error_with(Spectral(1e-12, modes)) for modes in counts]))
+    assert (gains > least_gain).all() and gains[-1] > 0.75 * gains[0]
+
+
+@given(st.booleans(), st.sampled_from([24, 25, 161, 324]))
+def test_bases_differentiate_interpolate_and_integrate(periodic, size):
+    series, turn = basis(periodic, size), 2 * np.pi
+    slope, value = series.to_faces(np.cos(turn * series.nodes + 1))
+    assert value == pytest.approx(np.cos(turn * series.faces + 1), abs=1e-12)
+    assert slope == pytest.approx(-turn * np.sin(turn * series.faces + 1), abs=1e-9)
+    wave = np.sin(turn * series.faces)
+    expected = turn * np.cos(turn * series.nodes) + 2 * np.sin(turn * series.nodes)
+    assert series.to_nodes(wave, 2 * wave) == pytest.approx(expected, abs=1e-9)
+    assert series.weights @ np.cos(turn * series.nodes) ** 2 == pytest.approx(0.5, abs=1e-11)
+    assert series.sample(np.sin(turn * series.nodes), np.array([0.25, 0.75])) == pytest.approx([1, -1])
+
+
+def test_geometric_convergence_on_a_circle():
+    flow = (FDivergence("forward-kl", "uniform"), lambda x: poisson_kernel(x, 0), CIRCLE, [0.1])
+    assert_geometric(lambda method: l1(solve(*flow, method), poisson_kernel(CIRCLE.x, 0.1)), [16, 28, 40, 52], 1)
+
+
+def test_geometric_convergence_between_walls():
+    grid = Grid((0, 1), cells=30)
+    flow = (FDivergence(target=Potential("4*x")), lambda x: pressed_on_wall(x, 0), grid, [0.05])
+    assert_geometric(lambda method: l1(solve(*flow, method), pressed_on_wall(grid.x, 0.05)), [8, 10, 12, 14], 1)
+
+
+def test_geometric_convergence_with_one_of_each():
+    """The flow is a product: the heat equation round the circle, and a constant force between the walls."""
+    grid, waves = Grid(TURN, (0, 1), cells=(20, 15), boundary={"x": "periodic"}), np.arange(1, 80)
+
+    def exact(x, y, t):
+        heat = 1 + 2 * np.cos(np.multiply.outer(x, waves)) @ (0.2**waves * np.exp(-t * waves**2))
+        return heat * pressed_on_wall(y, t) / (2 * np.pi)
+
+    flow = (FDivergence(target=Potential("4*y")), lambda x, y: exact(x, y, 0), grid, [0.01])
+    counts = [(10, 8), (14, 10), (18, 12), (22, 14)]
+    assert_geometric(lambda method: l1(solve(*flow, method), exact(*grid.mesh, 0.01)), counts, 1)
+
+
+@pytest.mark.parametrize("name", DIVERGENCES)
+def test_every_divergence_on_a_circle_and_a_torus(name):
+    exact = on_circle(GENERATORS[name][1], 0.3)
+    assert l1(solve(FDivergence(name, circle_target), circle_start, CIRCLE, [0.3], Spectral()), exact(CIRCLE.x)) < 1e-8
+    torus = Grid(TURN, TURN, cells=(9, 14), boundary="periodic")
+    energy = FDivergence(name, lambda x, y: circle_target(x + y))
+    result = solve(energy, lambda x, y: circle_start(x + y), torus, [0.15], Spectral())
+    assert l1(result, exact(sum(torus.mesh)) / (2 * np.pi)) < 1e-8
+
+
+@pytest.mark.parametrize("name", DIVERGENCES)
+def test_every_divergence_between_walls_is_half_of_a_flow_on_the_circle(name):
+    half, whole = Grid((0, np.pi), (0, 1), cells=(20, 4)), Grid(TURN, cells=40, boundary="periodic")
+    flow = (FDivergence(name, "exp(cos(x))"), "2 + cos(2*x)")
+    mirrored = solve(*flow, whole, [0.2], Spectral(1e-10)).density[-1]
+    assert l1(solve(*flow, half, [0.2], Spectral()), 2 * mirrored[:20, None]) < 1e-8
+
+
+@pytest.mark.parametrize("name", DIVERGENCES)
+@pytest.mark.parametrize(
+    ("target", "start", "box"),
+    [(Gaussian(0, 1), Gaussian(0.5, 0.8), (-7, 7)), (Potential("2*x + x^2"), "uniform", (-1, 1))],
+)
+def test_finite_volumes_converge_to_it_at_second_order(name, target, start, box):
+    def apart(cells):
+        flow = (FDivergence(name, target), start, Grid(box, cells=cells), [0.2])
+        return solve(*flow, Spectral()), solve(*flow, FiniteVolume(1e-9))
+
+    pairs = [apart(200), apart(400)]
+    coarse, fine = (l1(spectral, volumes.density[-1]) for spectral, volumes in pairs)
+    assert np.log2(coarse / fine) == pytest.approx(2, abs=0.05)
+    for diagnostic in ("mean", "covariance", "energy", "dissipation", "l1_to_target", "kl_to_target"):
+        assert getattr(pairs[1][0], diagnostic)[-1] == pytest.approx(getattr(pairs[1][1], diagnostic)[-1], rel=3e-3)
+
+
+@pytest.mark.parametrize("tolerance", [1e-4, 1e-8, 1e-10])
+def test_tolerance_bounds_the_whole_error(tolerance):
+    grid = Grid((-8, 8), (-8, 8), cells=(57, 40))
+    energy = FDivergence(target=Gaussian([0, 0], CORRELATED))
+    result = solve(energy, Gaussian([2, -1], 0.25), grid, [0.001, 0.3, 1], Spectral(tolerance))
+    for k, t in enumerate(result.t):
+        mean, cov = ornstein_uhlenbeck(CORRELATED, [2, -1], 0.25 * np.eye(2), t)
+        assert l1(result, gaussian(grid.mesh, mean, cov), k) < tolerance
+        assert result.covariance[k] == pytest.approx(cov, abs=30 * tolerance)
+    assert result.mass == pytest.approx(1, abs=1e-13) and result.density.min() >= 0
+    assert (np.diff(result.steps["t"]) > 0).all()
+
+
+def test_start_where_the_target_underflows():
+    grid = Grid((-10, 50), cells=300)
+    result = solve(FDivergence(target=Gaussian(0, 1)), Gaussian(42, 0.5), grid, [3], Spectral())
+    assert l1(result, gaussian(grid.mesh, *ornstein_uhlenbeck(1, 42, 0.5, 3))) < 1e-8
+
+
+def test_mass_that_visits_a_wall_between_snapshots():
+    """Start and target are both negligible at the walls, so a Fourier series is tried first."""
+    flow = (FDivergence(target=Potential("30*exp(-(x - 1.2)^2) + 0.5*x^2 - 1e-9*x")), Gaussian(5.5, 0.02))
+    grid = Grid((-7, 7), cells=4000)
+    assert l1(solve(*flow, grid, [2], Spectral()), solve(*flow, grid, [2], FiniteVolume(1e-7)).density[-1]) < 3e-5
+
+
+@pytest.mark.parametrize("name", ["reverse-kl", "hellinger"])
+def test_slow_escape_and_rest(name):
+    energy, grid = FDivergence(name, Potential("10*(x^2 - 1)^2")), Grid((-1.7, 1.7), cells=4000)
+    flow = (energy, Potential("10*(x^2 - 1)^2 + 2*x"), grid, [1e3, 1e9])
+    result = solve(*flow, Spectral())
+    assert l1(result, solve(*flow, FiniteVolume(1e-8)).density[1], 1) < 1e-5 < 0.1 < result.l1_to_target[1]
+    assert l1(result, result.target) < 1e-8
+
+
+def test_arrays_mixtures_units_and_own_generators():
+    exact = on_circle(GENERATORS["jeffreys"][1], 0.3)
+    grid = Grid((0, 2e-6 * np.pi), cells=96, boundary="periodic")
+    energy = FDivergence(GENERATORS["jeffreys"][0], circle_target(1e6 * grid.x), weight=1e-9)
+    start = Mixture([(1, circle_start(1e6 * grid.x)), (2, "exp(0.5*sin(1e6*x))")])
+    assert l1(solve(energy, start, grid, [3e-4], Spectral()), 1e6 * exact(1e6 * grid.x)) < 1e-8
+
+
+def test_results_repeat_bit_for_bit_and_rerun_from_their_record(tmp_path):
+    grid = Grid(TURN, (0, 1), cells=12, boundary={"x": "periodic"})
+    flow = (FDivergence("hellinger", "exp(cos(x) - y)"), "2 + sin(x)*cos(pi*y)", grid, [0.1])
+    first = solve(*flow, Spectral(modes=np.array([180, 16])), output=tmp_path / "first.h5")
+    assert np.array_equal(wgf.run(first.config).density, first.density)
+
+
+@pytest.mark.parametrize(
+    ("name", "target", "start", "cause"),
+    [
+        ("reverse-kl", Gaussian(0, 1), "abs(x) < 1", "start is not smooth"),
+        ("reverse-kl", Gaussian(0, 1), Point(0.3), "start is not smooth"),
+        ("reverse-kl", Gaussian(0, 1), "exp(-x^2) + 100*exp(-((x - 0.0175)/1e-4)^2)", "start is not smooth"),
+        ("hellinger", Potential("abs(x)"), Gaussian(0, 1), "target is not smooth"),
+        ("reverse-kl", "exp(-x^2)*(abs(x) < 6.5)", Gaussian(0, 1), "target is 0"),
+        ("pearson", Gaussian(0, 1), Gaussian(2, 0.25), "front"),
+        ("neyman", Gaussian(0, 1), Gaussian(3, 0.05), "ratio q/p"),
+    ],
+)
+def test_refusals_give_the_cause_and_name_finite_volumes(name, target, start, cause):
+    with pytest.raises(wgf.SolverError, match=f"{cause}.*finite-volume"):
+        solve(FDivergence(name, target), start, LINE, [0.5], Spectral())
+
+
+def test_too_few_modes_draw_a_remark():
+    flow = (FDivergence("hellinger", Gaussian(0, 1)), Gaussian(0.5, 0.8), LINE, [0.5])
+    assert "Give more modes" in solve(*flow, Spectral(modes=24)).remarks[0]
+    assert not solve(*flow, Spectral(modes=96)).remarks
+
+
+@pytest.mark.parametrize(
+    "options", [{"modes": 2}, {"modes": 32.5}, {"modes": []}, {"modes": [32, 32]}, {"tolerance": 1}]
+)
+def test_bad_options(options):
+    with pytest.raises(wgf.InputError, match=next(iter(options))):
+        solve(FDivergence(target="uniform"), "uniform", LINE, [1], Spectral(**options))
