@@ -62,7 +62,7 @@ def circle_start(x):
     return np.exp(0.5 * np.sin(x))
 
 
-def on_circle(variation, end, points=97):
+def on_circle(variation, end, points=141):
     """The flow from `circle_start` to `circle_target`, by Fourier collocation; returns a function of x."""
     x, k = 2 * np.pi * np.arange(points) / points, np.fft.fftfreq(points, 1 / points)
     derivative = np.fft.ifft(1j * k[:, None] * np.fft.fft(np.eye(points), axis=0), axis=0).real

@@ -28,7 +28,7 @@ def fourier_dop853(force: Array, start: Array, grid: Grid, end: float) -> Work:
 
 
 def _hellinger_on_torus(target: Array) -> tuple[Array, Callable[[Array], Array]]:
-    """On [0, 2π]²: the Laplacian's symbol, and dq/dt = √p (lap y - well * y) with y = √q, which needs two transforms."""
+    """On [0, 2π]²: the Laplacian's symbol, and dq/dt = √p lap √q - √q lap √p, which needs two transforms."""
     count, root = len(target), np.sqrt(target)
     symbol = -(fft.fftfreq(count, 1 / count)[:, None] ** 2 + fft.rfftfreq(count, 1 / count) ** 2)
     bend = fft.irfft2(symbol * fft.rfft2(root))

@@ -37,10 +37,10 @@ class Flow:
         self.log_target, log_start = space.evaluate(self.target_function), space.evaluate(self.start_function)
         self.target, self.start = np.exp(self.log_target), np.exp(log_start)
         self._log_p = np.maximum(self.log_target, LEAST_LOG_TARGET)
-        with np.errstate(over="ignore"):
-            symmetric = np.exp(log_start - self._log_p / 2)
-            self._spread = float((space.weights * symmetric**2).sum())
-        far_out = self._spread > 1e8 or (space.ignored_walls @ symmetric.ravel() > 1e-4).any()
+        with np.errstate(invalid="ignore"):
+            log_y = log_start - self.log_target / 2
+            self._log_spread = space.log_mean(lambda *nodes: 2 * log_y)  # of q²/p
+        far_out = not self._log_spread < 18 or (space.ignored_walls @ np.exp(log_y.ravel()) > 1e-4).any()
         self.theta = 1.0 if self.divergence.linear and far_out else 0.5
         self.lift = np.exp((1 - self.theta) * self._log_p)  # p^(1-θ)
         self._rest = np.exp(self.theta * self._log_p) * self.divergence.pressure(np.zeros(1)).ratio
@@ -59,7 +59,7 @@ class Flow:
 
     def soften(self, tolerance: float) -> None:
         """Cap the force where a linear flow never brings mass, which Cauchy-Schwarz tells, as ∫ q²/p never rises."""
-        least = 2 * np.log(tolerance / 10) - np.log(self._spread)
+        least = 2 * np.log(tolerance / 10) - self._log_spread
         for force, level in zip(self.forces, self._levels, strict=True):
             most = np.abs(force[level >= least]).max(initial=0)
             force.clip(-most, most, out=force)
