@@ -114,3 +114,12 @@ def test_own_generators_of_many_shapes(f):
     assert result.energy == pytest.approx(outright, rel=1e-6, abs=1e-5 if "max" in f else 1e-7)  # a jump of f''
     assert (outright[1] - outright[3]) / 0.002 == pytest.approx(result.dissipation[2], rel=1e-2)
     assert np.abs(solve(energy, Gaussian(0, 1), grid, [1]).velocity(-1)).max() < 1e-10
+
+
+def test_random_linear_problems_on_the_multigrid():
+    """Solves are only as exact as the Krylov space needs, for its earliest time as well as its last."""
+    for seed in range(60):
+        energy, start, grid, times = random_problem(seed, 2, 90)
+        flow = (FDivergence(target=energy.target), start, grid, times[-1] * np.linspace(0, 1, 13))
+        result, exact = solve(*flow), solve(*flow, FiniteVolume(1e-7))
+        assert max(l1(result, q, k) for k, q in enumerate(exact.density)) < 1e-4

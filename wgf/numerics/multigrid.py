@@ -84,6 +84,11 @@ class Multigrid:
         else:
             self._direct.solve(residual, x)
 
+    @property
+    def sure(self) -> bool:
+        """Have recent solves shown that one cycle leaves less than a tenth of the error?"""
+        return self._contraction < 0.1 or not self._levels
+
     def cycle(self, residual: Array) -> Array:
         """An approximation of x that is linear in b. The next call overwrites it."""
         return self._refine(self._restrict(residual))
@@ -107,8 +112,8 @@ class Multigrid:
             if not 0 < change < np.inf:
                 return
             if last < np.inf:
-                contraction = min(max(change / last, 0.005), 0.9)
-                self._contraction = 1.5 * contraction
+                contraction = min(change / last + 0.015, 0.9)  # early cycles flatter the later ones
+                self._contraction = max(contraction, self._contraction / 2)
             tolerance = max(tolerance, 1e-14 * change)
         self._drop_coarsest()
         self.solve(residual, rest := np.empty_like(x), tolerance, tolerance / weight)

@@ -19,7 +19,7 @@ Part = TypeVar("Part")
 Outcome = TypeVar("Outcome")
 
 THREADS: int = numba.config.NUMBA_NUM_THREADS  # type: ignore[attr-defined]
-BLOCK = 2**15  # cells: a handful of such arrays stay in a core's own cache
+BLOCK = 2**14  # cells: a handful of such arrays stay in a core's own cache
 THREADED_FROM = 2**17  # cells: below this, waking a thread costs more than it saves
 
 

@@ -81,7 +81,7 @@ class Divergence(ABC):
 
     def at(self, q: Array, log_p: Array) -> Pressure:
         """The pressure of a density. It and its slope are finite even where q or p is 0."""
-        log_u = np.log(np.maximum(q, TINY))
+        log_u = np.log(q + TINY)
         log_u -= log_p
         return self.pressure(log_u.clip(*self.span, out=log_u))
 
@@ -95,7 +95,7 @@ class Divergence(ABC):
     def between(self, q: Array, p: Array, log_p: Array) -> float:
         """Σ q f(p/q), which may be infinite."""
         with np.errstate(all="ignore"):
-            log_u = np.log(q) - log_p
+            log_u = np.log(q + 1e-305) - log_p  # the log of 0 is slow
             values = self.integrand(log_u.clip(-FAR, FAR))
         return _total(values, log_u, q, p, self.curvature, *self.limits)
 
@@ -107,7 +107,7 @@ def _total(values: Array, log_u: Array, q: Array, p: Array, curvature: float, no
         value, size, greater = values[i], abs(log_u[i]), max(p[i], q[i])
         # The closed forms cancel near u = 1, where the series is good to 1e-6 of its value.
         value = curvature / 2 * size * size if size < 1e-6 else value
-        value = (no_q if log_u[i] < 0 else no_p) if size == np.inf else value
+        value = no_q if q[i] == 0 else no_p if size == np.inf else value
         # Where both densities are about to underflow, their ratio means nothing.
         total += greater * value if greater > 1e-200 else 0.0
     return total

@@ -23,7 +23,7 @@ class Frame:
         box = []
         for axis, (cells, periodic) in enumerate(zip(hops.shape, hops.periodic, strict=True)):
             first, last = np.flatnonzero(occupied.reshape(hops.shape).any(1 - axis))[[0, -1]].tolist()
-            margin = 8 + (last - first) // 16
+            margin = 6 + (last - first) // 40
             start, stop = max(first - margin, 0), min(last + 1 + margin, cells)
             box.append(slice(0, cells) if periodic and (start == 0 or stop == cells) else slice(start, stop))
         frame = cls(hops.shape, tuple(box))
@@ -50,12 +50,12 @@ class Frame:
         everywhere[self.box] = values.reshape(self._sides)
         return everywhere
 
-    def touches(self, values: Array) -> bool:
-        """Has anything reached a side of the frame beyond which the grid goes on?"""
+    def touches(self, values: Array, depth: int = 0) -> bool:
+        """Is anything within `depth` cells of a side of the frame beyond which the grid goes on?"""
         values = values.reshape(self._sides)
         return any(
             values.take(end, axis).any()
             for axis, (part, cells) in enumerate(zip(self.box, self.shape, strict=True))
-            for end, is_open in ((0, part.start > 0), (-1, part.stop < cells))
+            for end, is_open in ((depth, part.start > 0), (-1 - depth, part.stop < cells))
             if is_open
         )

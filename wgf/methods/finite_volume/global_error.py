@@ -36,7 +36,7 @@ class GlobalError:
         share, weights = newton.tau / step, np.empty(3)
         lead = (1 - share) * step / self._last_step
         weights[[self._now, self._before, self._local]] = 1 + lead, -lead, share
-        return newton.respond(self.local, 0.15 * combine(weights, self._rows, self.local))
+        return newton.respond(self.local, combine(weights, self._rows, self.local), 0.15)
 
     def accept(self, step: float, norm: float, local_norm: float) -> None:
         # While the norm holds steady, a step's effect is the part of it that is renewed: a twelfth, or less.

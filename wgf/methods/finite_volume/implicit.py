@@ -107,6 +107,8 @@ class _Stepper:
         self.state, self._steps = state, self._steps + 1
         self._bearable = ENERGY_ERROR * min(local / part, state.distance) if part else np.inf
         self._size.accept(step, errors, self._limits(time + step)[1])
+        if self._cells.frame.touches(history.latest, newton.iterations):  # as the next step would
+            self._reframe(history.latest.copy())
         return None
 
     def _limits(self, time: float) -> tuple[float, float]:
@@ -136,7 +138,7 @@ class _Stepper:
             # Implicit Euler errs by half of what a second step would take off the first one's change.
             change = history.trial - history.latest
             local[:] = change
-            self._newton.respond(local, 0.005 * float(np.abs(change).sum()))
+            self._newton.respond(local, float(np.abs(change).sum()), 0.005)
             local[:] = (local - change) / 2
             return {1: float(np.abs(local).sum())}
         others = [k for k in (order - 1, order + 1) if 1 <= k <= HIGHEST_ORDER and k < len(history)]

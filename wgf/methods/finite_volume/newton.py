@@ -60,11 +60,15 @@ class Newton:
     def temper(self, guess: Array, latest: Array) -> None:
         cell_update.temper(guess, latest, self._slope, self._outflow, self.tau)
 
-    def respond(self, perturbation: Array, tolerance: float) -> float:
-        """Turn a small shift of the last `past`, in place, into that of q, and return its L1 norm."""
-        np.multiply(perturbation, 1 / self.tau, out=self._residual)
-        self._solve_linear(tolerance, 3 * tolerance)
-        return _shift_of_masses(self._change, self._capacity, self.tau, perturbation)
+    def respond(self, shift: Array, size: float, precision: float) -> float:
+        """Turn a small shift of the last `past`, of L1 norm `size`, in place into that of q. Returns its norm."""
+        np.multiply(shift, 1 / self.tau, out=self._residual)
+        if precision >= 0.1 and self._solver.sure:
+            change = self._solver.cycle(self._residual.reshape(self._hops.shape)).reshape(-1)
+        else:
+            self._solve_linear(precision * size, 3 * precision * size)
+            change = self._change
+        return _shift_of_masses(change, self._capacity, self.tau, shift)
 
     def time_to_lose(self, q: Array, part: float) -> float:
         """In how long the cells lose about this part of all mass, not counting what lasts only an instant."""
