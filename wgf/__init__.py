@@ -17,7 +17,10 @@ if TYPE_CHECKING:
     from wgf.frontend.experiment import run as run
     from wgf.frontend.plots import plot as plot
     from wgf.methods import FiniteVolume as FiniteVolume
+    from wgf.methods import JKO as JKO
     from wgf.methods import Spectral as Spectral
+    from wgf.methods.jko import jko_step as jko_step
+    from wgf.transport import w2 as w2
     from wgf.problem.densities import Gaussian as Gaussian
     from wgf.problem.densities import Mixture as Mixture
     from wgf.problem.densities import Point as Point
@@ -35,7 +38,9 @@ else:
         "errors": ["InputError", "SolverError", "WgfError"],
         "frontend.experiment": ["run"],
         "frontend.plots": ["plot"],
-        "methods": ["FiniteVolume", "Spectral"],
+        "methods": ["FiniteVolume", "JKO", "Spectral"],
+        "methods.jko": ["jko_step"],
+        "transport": ["w2"],
         "problem.densities": ["Gaussian", "Mixture", "Point", "Potential", "Samples", "Uniform"],
         "problem.energy": ["FDivergence"],
         "problem.formula": ["Formula"],

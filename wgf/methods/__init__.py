@@ -2,6 +2,7 @@
 
 from wgf.methods.base import Method
 from wgf.methods.finite_volume import FiniteVolume
+from wgf.methods.jko import JKO
 from wgf.methods.spectral import Spectral
 
-METHODS: dict[str, type[Method]] = {method.name: method for method in (FiniteVolume, Spectral)}
+METHODS: dict[str, type[Method]] = {method.name: method for method in (FiniteVolume, Spectral, JKO)}

@@ -43,6 +43,10 @@ class Divergence(ABC):
     def integrand(self, log_u: Array) -> Array:
         """q f(p/q) over the greater of p and q, which overflows only where the divergence does."""
 
+    @abstractmethod
+    def variation(self, log_u: Array) -> Array:
+        """δF/δq = f - r f', up to a constant that is 0 where it levels off. Its slope in log u is the diffusivity."""
+
     @cached_property
     def curvature(self) -> float:
         """f''(1), the speed of the flow near the target."""
@@ -138,6 +142,10 @@ class Alpha(Divergence):
         ratio = diffusivity * (1 / self.a) if abs(self.a) > 1e-3 else diffusivity * box_cox(log_u, -self.a)
         return Pressure(ratio, diffusivity, self.a)
 
+    def variation(self, log_u: Array) -> Array:
+        power = self.a - 1
+        return self.scale * (np.exp(power * log_u) / power if abs(power) > 0.05 else box_cox(log_u, power))
+
     def integrand(self, log_u: Array) -> Array:
         # Swapping p and q swaps a and 1 - a, so one formula in the lesser over the greater serves both sides.
         log_ratio = -np.abs(log_u)
@@ -164,6 +172,9 @@ class Jeffreys(Divergence):
         diffusivity = 1 + r
         return Pressure(1 + r * log_u, diffusivity, 1 / diffusivity)
 
+    def variation(self, log_u: Array) -> Array:
+        return log_u - np.exp(-log_u)
+
     def integrand(self, log_u: Array) -> Array:
         log_ratio = -np.abs(log_u)
         return log_ratio * np.expm1(log_ratio)
@@ -178,6 +189,9 @@ class JensenShannon(Divergence):
         u = np.exp(np.maximum(log_u, -40))
         exponent = 1 / (1 + u)
         return Pressure(np.log1p(u) / (2 * u), exponent / 2, exponent)
+
+    def variation(self, log_u: Array) -> Array:
+        return -np.logaddexp(0, -log_u) / 2
 
     def integrand(self, log_u: Array) -> Array:
         log_ratio = -np.abs(log_u)

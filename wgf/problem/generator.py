@@ -61,6 +61,10 @@ class Tabulated(Divergence):
             ratio = np.where(piece == 0, diffusivity / (self._slope[0] + 1), ratio)
         return Pressure(ratio, diffusivity, slope + 1)
 
+    def variation(self, log_u: Array) -> Array:
+        piece, beyond, start, slope = self._locate(log_u)
+        return self._variation[piece] + start * _between_powers(slope, 0, beyond)
+
     def integrand(self, log_u: Array) -> Array:
         """With ψ = ∫ P' d(log u), the generator is f = ψ - P/u; it is taken times u where u < 1."""
         piece, beyond, start, slope = self._locate(log_u)

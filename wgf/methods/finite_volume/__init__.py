@@ -11,7 +11,7 @@ from wgf.methods.finite_volume.cells import Cells
 from wgf.methods.finite_volume.exponential import follow_linear
 from wgf.methods.finite_volume.frame import Frame
 from wgf.methods.finite_volume.implicit import follow_nonlinear
-from wgf.methods.finite_volume.resolution import Resolution
+from wgf.methods.resolution import Resolution
 from wgf.problem.checks import between
 from wgf.problem.grid import Array, Grid
 from wgf.problem.problem import Problem
@@ -38,7 +38,8 @@ class FiniteVolume(Method):
         energy, grid = problem.grid_energy, problem.grid
         clock = energy.scale / energy.unit**2
         ticks = ticks_of(times, clock, energy.divergence.curvature)
-        cells, resolution = Cells(energy, Frame.of_all(energy.hops)), Resolution(energy, problem.start)
+        cells, resolution = Cells(energy, Frame.of_all(energy.hops)), Resolution(grid)
+        resolution.watch_start(problem.start, energy.log_target)
         start = cells.measure(0.0, problem.start.reshape(-1) * grid.cell_volume)
         yield snapshot(0.0, problem.start, energy, start.divergence)
 

@@ -6,8 +6,7 @@ from typing import Any
 import numpy as np
 
 from wgf.numerics.jit import reduction
-from wgf.problem.grid import Array
-from wgf.problem.grid_energy import GridEnergy
+from wgf.problem.grid import Array, Grid
 
 # For a Gaussian of deviation σ, both measures are close to (h/σ)². Past these limits errors are a few percent.
 BEND = 0.25
@@ -17,10 +16,12 @@ STEEPNESS = 1.5
 class Resolution:
     """Watches for a density that is too narrow for the cells, or that starts on too steep a target."""
 
-    def __init__(self, energy: GridEnergy, start: Array) -> None:
-        self._grid, self._worst = energy.grid, (1.0, 0, "")
+    def __init__(self, grid: Grid) -> None:
+        self._grid, self._worst = grid, (1.0, 0, "")
+
+    def watch_start(self, start: Array, log_target: Array) -> None:
         for axis in range(start.ndim):
-            excess = _steepness(*self._lines(axis, start, energy.log_target)) * self._grid.cell_volume / STEEPNESS
+            excess = _steepness(*self._lines(axis, start, log_target)) * self._grid.cell_volume / STEEPNESS
             self._note(excess, axis, "the target changes severalfold from cell to cell where the mass starts")
 
     def watch(self, t: float, q: Array) -> None:

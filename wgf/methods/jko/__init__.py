@@ -1,0 +1,93 @@
+"""JKO steps: the true proximal step in the Wasserstein metric, with no entropic blur."""
+
+import math
+from collections.abc import Iterator
+from dataclasses import dataclass
+from typing import ClassVar
+
+import numpy as np
+
+from wgf.errors import InputError
+from wgf.methods.base import Event, Method, Remark, Step, ticks_of
+from wgf.methods.diagnostics import snapshot
+from wgf.methods.jko.chain import Chain
+from wgf.methods.jko.step import JKOStep
+from wgf.methods.resolution import Resolution
+from wgf.problem.checks import between, positive
+from wgf.problem.densities import DensityLike
+from wgf.problem.energy import FDivergence
+from wgf.problem.grid import Array, Grid
+from wgf.problem.problem import Problem
+
+TOLERANCE = 1e-6
+STEPS = 100  # in a run whose step is not given
+MOST_STEPS = 10**7
+
+
+@dataclass(frozen=True)
+class JKO(Method):
+    """q_next = argmin W2²(q, q_last)/2τ + F[q], by Newton's method on Laguerre cells.
+
+    Second order in space, and of the given `order` in the `step` τ. Mass holds to round-off and no value is
+    negative. `tolerance` bounds the L1 residual of each minimisation.
+    """
+
+    name: ClassVar[str] = "jko"
+    step: float | None = None
+    order: int = 1
+    tolerance: float = TOLERANCE
+
+    def __post_init__(self) -> None:
+        if isinstance(self.order, bool) or self.order not in (1, 2):
+            raise InputError(f"expected 1, the JKO scheme itself, or 2, got {self.order!r}", "order")
+        object.__setattr__(self, "order", int(self.order))
+        object.__setattr__(self, "step", None if self.step is None else positive(self.step, "step"))
+        object.__setattr__(self, "tolerance", between(self.tolerance, 1e-10, 1e-2, "tolerance"))
+
+    @property
+    def stride(self) -> float | None:
+        return self.step
+
+    def memory(self, grid: Grid) -> int:
+        return 1500 * grid.size * 2 ** sum(axis.periodic for axis in grid.axes)
+
+    def evolve(self, problem: Problem, times: Array) -> Iterator[Event]:
+        energy, counts = problem.grid_energy, self._counts(times)
+        ticks_of(times, energy.scale / energy.unit**2, energy.divergence.curvature)
+        chain, resolution = Chain(energy, problem.start, self.order, self.tolerance), Resolution(energy.grid)
+        yield snapshot(0.0, problem.start, energy, energy.distance(problem.start, energy.divergence))
+        for before, after, count in zip(times[:-1].tolist(), times[1:].tolist(), counts, strict=True):
+            for t in np.linspace(before, after, count + 1)[1:].tolist():
+                step, moved = chain.advance(self.step or (after - before) / count)
+                divergence = energy.distance(step.density, energy.divergence)
+                record = {"w2": moved, "residual": step.residual, "iterations": step.iterations}
+                yield Step(t, {"energy": energy.weighted(divergence), **record})
+            resolution.watch(after, step.density)
+            yield snapshot(after, step.density, energy, divergence, self.tolerance)
+        yield from map(Remark, resolution.remarks())
+
+    def _counts(self, times: Array) -> list[int]:
+        """The number of steps to each snapshot from the one before."""
+        if self.step is None:
+            return [math.ceil(STEPS * gap / times[-1] - 1e-9) or 1 for gap in np.diff(times)]
+        if times[-1] > MOST_STEPS * self.step:
+            raise InputError(
+                f"that makes over {MOST_STEPS:,} steps to t = {times[-1]:g}; take longer ones", "solver", "step"
+            )
+        multiples = np.round(times / self.step)
+        for t, multiple, gap in zip(times[1:], multiples[1:], np.diff(multiples), strict=True):
+            if not gap or abs(t - multiple * self.step) > 1e-9 * t:
+                raise InputError(
+                    f"{t:g} is not a multiple of the step, {self.step:g}, and a JKO step is never shortened; "
+                    f"use {max(multiple, 1) * self.step:g}, or another step",
+                    "time",
+                )
+        return np.diff(multiples).astype(int).tolist()
+
+
+def jko_step(
+    energy: FDivergence, density: DensityLike, grid: Grid, tau: float, tolerance: float = TOLERANCE
+) -> JKOStep:
+    """The minimiser of W2²(q, density)/2τ + F[q], with the distance moved, the map and the residual."""
+    problem = Problem(energy, density, grid)
+    return JKOStep(problem.grid_energy, problem.start, positive(tau, "tau"), JKO(tolerance=tolerance).tolerance)

@@ -1,0 +1,95 @@
+"""A JKO step on the user's grid, and what it tells of the transport."""
+
+import math
+from functools import cached_property
+
+import numpy as np
+
+from wgf.errors import SolverError
+from wgf.methods.jko.minimiser import Sites, minimise
+from wgf.problem.grid import Array, Grid
+from wgf.problem.grid_energy import GridEnergy
+from wgf.transport.partition import Lattice
+
+
+class JKOStep:
+    """The minimiser q of W2²(q, start)/2τ + F[q].
+
+    `density` is q. `w2` is the distance moved, not squared. `residual` is the L1 distance between q and the
+    start as carried by the optimality condition, x + τ grad δF/δq (x) = the origin of x.
+    """
+
+    def __init__(
+        self, energy: GridEnergy, start: Array, tau: float, tolerance: float, guess: Sites | None = None
+    ) -> None:
+        self._grid = grid = energy.grid
+        masses, speed = np.atleast_2d(start) * grid.cell_volume, tau * energy.scale
+        if guess is None:
+            log_target = np.atleast_2d(energy.log_target) + math.log(grid.cell_volume)
+            log_target = np.where(log_target > -np.inf, log_target, log_target[log_target > -np.inf].min() - 700)
+            guess = Sites(energy.divergence, log_target, np.log(masses + 1e-300) - log_target)
+        self.sites, last = minimise(Lattice.of(grid, 1 / (2 * speed)), masses, guess, tolerance)
+        if not last.residual <= tolerance:
+            raise SolverError(
+                f"a JKO step did not converge: its residual is {last.residual:.1e}, and the tolerance {tolerance:g}. "
+                "Try a shorter step or a looser tolerance, or method: finite-volume"
+            )
+        wanted = np.where(self.sites.wanted > 1e-80 * np.exp(self.sites.log_target), self.sites.wanted, 0.0)
+        wanted = wanted if energy.divergence.degenerate else self.sites.wanted
+        self.density = (wanted / (wanted.sum() * grid.cell_volume)).reshape(grid.shape)
+        self.residual, self.iterations = last.residual, last.iterations
+        self.displacement = speed * self.sites.potential.reshape(grid.shape)  # whose gradient leads back to the start
+
+    @cached_property
+    def w2(self) -> float:
+        return distance_moved(self.displacement, self.density, self._grid)
+
+    @cached_property
+    def inverse_map(self) -> Array:
+        """Where the mass at each cell centre came from, with the axis last."""
+        return self._centres + gradient(self.displacement, self._grid)
+
+    @cached_property
+    def map(self) -> Array:
+        """Where the mass that started at each cell centre went, with the axis last. It may cross a periodic seam."""
+        from scipy.spatial import KDTree
+
+        grid, shift = self._grid, gradient(self.displacement, self._grid)
+        widths = np.array([axis.width for axis in grid.axes])
+        periods = np.array([axis.length * axis.periodic for axis in grid.axes])
+        held = self.density > 1e-9 * self.density.max()
+        origins = (self._centres + shift)[held]
+        wrapped = np.mod(origins, periods, out=origins.copy(), where=periods > 0) * (1 - 1e-15)
+        nearest = KDTree(wrapped, boxsize=periods).query(self._centres)[1]
+        miss = self._centres - origins[nearest]
+        miss -= periods * np.round(miss / np.where(periods > 0, periods, np.inf))
+        # One Newton step on the inverse map, from the nearest origin, by at most a cell.
+        stretch = np.eye(grid.ndim) + np.stack([gradient(part, grid) for part in np.moveaxis(shift, -1, 0)], -1)
+        within = (np.linalg.pinv(stretch[held])[nearest] @ miss[..., None])[..., 0].clip(-widths, widths)
+        return self._centres - miss - shift[held][nearest] + within
+
+    @cached_property
+    def _centres(self) -> Array:
+        return np.stack(np.broadcast_arrays(*self._grid.mesh), -1)
+
+
+def gradient(values: Array, grid: Grid) -> Array:
+    """By central differences, with the axis last."""
+    parts = [
+        (np.roll(values, -1, k) - np.roll(values, 1, k)) / (2 * axis.width)
+        if axis.periodic
+        else np.gradient(values, axis.width, axis=k, edge_order=2)
+        for k, axis in enumerate(grid.axes)
+    ]
+    return np.stack(parts, -1)
+
+
+def distance_moved(displacement: Array, density: Array, grid: Grid) -> float:
+    """√∫ q |grad displacement|², summed over faces."""
+    squared = 0.0
+    for k, axis in enumerate(grid.axes):
+        potential, q = (
+            np.concatenate([line := a.swapaxes(0, k), line[: int(axis.periodic)]]) for a in (displacement, density)
+        )
+        squared += grid.integrate((q[1:] + q[:-1]) / 2 * ((potential[1:] - potential[:-1]) / axis.width) ** 2)
+    return math.sqrt(squared)

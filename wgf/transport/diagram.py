@@ -1,0 +1,192 @@
+"""The Laguerre diagram of sites on a lattice: site (i, j) owns the points (s, t) where
+
+    α (s - i)² + β (t - j)² + φ_ij
+
+is least. It is exact for any φ, and sites may own nothing. Within one row of sites the owner depends on t alone,
+which cuts the row into strips. Between rows the owner, at each t, comes from a lower envelope of parabolas in s,
+which the monotone chain finds. Here that runs for all t at once, on piecewise-linear functions of t. Ties may
+fall either way, as the cells always tile the plane by construction.
+"""
+
+from typing import NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
+
+from wgf.numerics.jit import inline, kernel
+from wgf.problem.grid import Array
+
+Sites = NDArray[np.int32]
+
+NOBODY = -1
+FAR = 1e30
+
+
+class Edges(NamedTuple):
+    """Segments s = a + b t, for t from t0 to t1, between a cell at lower s and one at higher s.
+
+    They come row by row, from the last. An edge with NOBODY on one side lies at infinity.
+    """
+
+    sites: Sites  # (edge, 4): the row and column of the lower cell, then of the higher
+    lines: Array  # (edge, 4): a, b, t0, t1
+
+
+class Joins(NamedTuple):
+    """Segments at constant t, from s0 to s1, between two cells of one row."""
+
+    sites: Sites  # (join, 3): the row, and the columns below and above
+    lines: Array  # (join, 3): t, s0, s1
+
+
+def diagram(potential: Array, alpha: float, beta: float, low: float, high: float) -> tuple[Edges, Joins]:
+    """The diagram for t from `low` to `high`. A site of infinite potential takes no part."""
+    room = 3 * potential.size + 64
+    while True:
+        starts, sites, lines = _left_boundaries(potential, alpha, beta, low, high, room)
+        if starts[-1] < room:
+            edges, joins, count, join_count = _visible(starts, sites, lines, low, room)
+            if count < room:
+                return Edges(edges[0][:count], edges[1][:count]), Joins(joins[0][:join_count], joins[1][:join_count])
+        room *= 2
+
+
+@inline
+def _strips(row: Array, beta: float, low: float, high: float, columns: Sites, ends: Array) -> int:
+    """The columns that own the row from `low` to `high`, and where each ends; returns their number."""
+    count = 0
+    for j in range(len(row)):
+        if row[j] == np.inf:
+            continue
+        while count:
+            k = columns[count - 1]
+            ends[count - 1] = (j + k) / 2 + (row[j] - row[k]) / (2 * beta * (j - k))
+            if ends[count - 1] > (ends[count - 2] if count > 1 else low):
+                break
+            count -= 1
+        if not count or ends[count - 1] < high:
+            columns[count] = j
+            count += 1
+    if count:
+        ends[count - 1] = high
+    return count
+
+
+@kernel
+def _left_boundaries(
+    potential: Array, alpha: float, beta: float, low: float, high: float, room: int
+) -> tuple[NDArray[np.int64], Sites, Array]:
+    """For each row, the s from which it beats all earlier rows, in pieces of t.
+
+    A piece has its own column and the row and column that it takes over from, and a, b and its end.
+    """
+    rows, width = potential.shape
+    starts, cursors = np.zeros(rows + 1, np.int64), np.zeros(rows, np.int64)
+    sites, lines = np.empty((room, 3), np.int32), np.empty((room, 3))
+    columns, ends = np.empty(width, np.int32), np.empty(width)
+    rivals, untils = np.empty(rows + 1, np.int64), np.empty(rows + 1)  # a stack: whom to meet, and up to which t
+    count, top = 0, NOBODY
+    for i in range(rows):
+        t, strips = low, _strips(potential[i], beta, low, high, columns, ends)
+        cursors[:i] = starts[:i]
+        for strip in range(strips):
+            j, depth = columns[strip], 0
+            rivals[0], untils[0] = top, ends[strip]
+            while depth >= 0:
+                k, until = rivals[depth], untils[depth]
+                if t >= until:
+                    depth -= 1
+                    continue
+                m, a, b = NOBODY, -FAR, 0.0
+                if k != NOBODY:
+                    while lines[cursors[k], 2] <= t:
+                        cursors[k] += 1
+                    piece = cursors[k]
+                    m, until, scale = sites[piece, 0], min(until, lines[piece, 2]), 1 / (2 * alpha * (i - k))
+                    a = (i + k) / 2 + (potential[i, j] - potential[k, m] + beta * (j - m) * (j + m)) * scale
+                    b = 2 * beta * (m - j) * scale
+                    # Row k keeps a cell only where this boundary lies beyond its own.
+                    lead, gain = a - lines[piece, 0], b - lines[piece, 1]
+                    keeps = lead + gain * until >= 0
+                    if gain and t < -lead / gain < until:
+                        keeps, until = gain < 0, -lead / gain
+                    elif gain:
+                        keeps = lead + gain * (t + until) / 2 >= 0
+                    if not keeps:
+                        depth += 1
+                        rivals[depth], untils[depth] = sites[piece, 1], until
+                        continue
+                last = count - 1
+                if last < starts[i] or sites[last, 0] != j or sites[last, 1] != k or sites[last, 2] != m:
+                    if count == room - 1:
+                        starts[-1] = room
+                        return starts, sites, lines
+                    sites[count, 0], sites[count, 1], sites[count, 2] = j, k, m
+                    lines[count, 0], lines[count, 1] = a, b
+                    count += 1
+                lines[count - 1, 2] = t = until
+        starts[i + 1] = count
+        top = i if strips else top
+    return starts, sites, lines
+
+
+@kernel
+def _visible(
+    starts: NDArray[np.int64], sites: Sites, lines: Array, low: float, room: int
+) -> tuple[tuple[Sites, Array], tuple[Sites, Array], int, int]:
+    """Walk back from the last row, keeping the skyline of edges beyond which the plane is shared out."""
+    edge_sites, edge_lines = np.empty((room, 4), np.int32), np.empty((room, 4))
+    join_sites, join_lines = np.empty((room, 3), np.int32), np.empty((room, 3))
+    skyline, following = np.empty(room, np.int32), np.empty(room, np.int32)
+    count = joins = size = 0
+    for i in range(len(starts) - 2, -1, -1):
+        if not count:
+            for piece in range(starts[i], starts[i + 1]):
+                t = lines[piece - 1, 2] if piece > starts[i] else low
+                _set(
+                    edge_sites[count],
+                    edge_lines[count],
+                    i,
+                    sites[piece, 0],
+                    NOBODY,
+                    NOBODY,
+                    FAR,
+                    0.0,
+                    t,
+                    lines[piece, 2],
+                )
+                skyline[count] = count
+                size = count = count + 1
+        piece, fresh, made = starts[i], 0, NOBODY
+        for position in range(size):
+            right = skyline[position]
+            if edge_sites[right, 0] != i:
+                following[fresh], made = right, NOBODY
+                fresh += 1
+                continue
+            t, until = edge_lines[right, 2], edge_lines[right, 3]
+            while t < until:
+                while lines[piece, 2] <= t:
+                    piece += 1
+                j, a, b, end = sites[piece, 0], lines[piece, 0], lines[piece, 1], min(until, lines[piece, 2])
+                if made == piece:
+                    edge_lines[count - 1, 3] = t = end
+                    continue
+                if count == room - 1:
+                    return (edge_sites, edge_lines), (join_sites, join_lines), room, 0
+                if made != NOBODY and sites[made, 0] != j:
+                    join_sites[joins, 0], join_sites[joins, 1], join_sites[joins, 2] = i, sites[made, 0], j
+                    join_lines[joins, 0], join_lines[joins, 1] = t, a + b * t
+                    join_lines[joins, 2] = edge_lines[right, 0] + edge_lines[right, 1] * t
+                    joins += 1
+                _set(edge_sites[count], edge_lines[count], sites[piece, 1], sites[piece, 2], i, j, a, b, t, end)
+                following[fresh], made, t = count, piece, end
+                fresh, count = fresh + 1, count + 1
+        skyline, following, size = following, skyline, fresh
+    return (edge_sites, edge_lines), (join_sites, join_lines), count, joins
+
+
+@inline
+def _set(sites: Sites, line: Array, i: int, j: int, k: int, m: int, a: float, b: float, t0: float, t1: float) -> None:
+    sites[0], sites[1], sites[2], sites[3] = i, j, k, m
+    line[0], line[1], line[2], line[3] = a, b, t0, t1

@@ -1,0 +1,106 @@
+"""The Wasserstein distance between two densities on one grid."""
+
+import math
+from dataclasses import dataclass, replace
+
+import numpy as np
+
+from wgf.errors import InputError, SolverError, under
+from wgf.problem.densities import DensityLike, as_density
+from wgf.problem.grid import Array, Grid
+from wgf.transport.ascent import Iterate, ascend, evaluate
+from wgf.transport.levels import coarser, interpolated, pooled
+from wgf.transport.partition import Lattice
+from wgf.transport.source import Source
+
+PRECISION = 1e-5  # of the squared distance, to which the dual is maximised
+MOST_ITERATIONS = 300
+
+
+@dataclass
+class _Fixed:
+    """Sites that want the same masses at any potential."""
+
+    potential: Array
+    wanted: Array
+
+    @property
+    def capacity(self) -> Array:
+        return 1e-9 * self.wanted + 1e-30  # only to fix the constant in the potential
+
+    @property
+    def offers(self) -> Array:
+        return np.where(self.wanted > 1e-10 / self.wanted.size, self.potential, np.inf)
+
+    def moved(self, change: Array, diagonal: Array) -> "_Fixed":
+        return replace(self, potential=self.potential + (change - (self.wanted * change).sum()))
+
+
+def w2(a: DensityLike, b: DensityLike, grid: Grid) -> float:
+    """The Wasserstein distance, not squared, between two densities, each scaled to mass 1 on the grid.
+
+    They are taken as continuous, so the result is second order in the cell size, and 0 for equal densities.
+    Along a periodic axis mass may go either way round.
+    """
+    if not isinstance(grid, Grid):
+        raise InputError(f"expected an object such as wgf.Grid(x=(-5, 5), cells=512), got {grid!r:.40}", "grid")
+    masses = []
+    for name, density in (("a", a), ("b", b)):
+        with under(name):
+            masses.append(np.atleast_2d(np.exp(as_density(density).log_cells(grid)) * grid.cell_volume))
+    # Newton does best when the source is the more spread of the two, which also makes the result symmetric.
+    sites, source = sorted(masses, key=lambda each: (-float((each**2).sum()), each.tobytes()))
+    length = max(axis.length for axis in grid.axes)
+    lattice = Lattice.of(grid, length**-2)
+    demand, last = _solve(lattice, source, sites)
+    squared = _cost(lattice, source, demand, last)
+    if not last.gap < 30 * PRECISION * squared + 1e-20 and last.residual > 1e-9:
+        raise SolverError(
+            f"the transport did not converge: {last.residual:.1g} of the mass is misplaced; try fewer cells"
+        )
+    return length * math.sqrt(max(squared, 0))
+
+
+def _solve(lattice: Lattice, masses: Array, wanted: Array) -> tuple[_Fixed, Iterate]:
+    source, demand = Source(masses, lattice.periodic), _Fixed(np.zeros(lattice.shape), wanted)
+    if np.abs(masses - wanted).sum() > 0.05 and (coarse := coarser(lattice)):
+        rough = [pooled(each, coarse.shape) for each in (masses, wanted)]
+        demand.potential = interpolated(_solve(coarse, *(each / each.sum() for each in rough))[0].potential, lattice)
+
+    def done(demand: _Fixed, now: Iterate) -> bool:
+        # Twice the dual's second derivative along φ is about the cost, and needs no moments.
+        rough = sum(
+            float((np.minimum(*pair(wanted, axis)) * np.subtract(*pair(demand.potential, axis)) ** 2).sum())
+            / (4 * price)
+            for axis, price in enumerate(lattice.prices)
+        )
+        return now.residual < 1e-9 or (now.gap < PRECISION * rough and now.residual < 0.01)
+
+    def pair(values: Array, axis: int) -> tuple[Array, Array]:
+        return values.swapaxes(0, axis)[1:], values.swapaxes(0, axis)[:-1]
+
+    return ascend(source, demand, evaluate(lattice, source, demand), done, MOST_ITERATIONS)
+
+
+def _cost(lattice: Lattice, masses: Array, demand: _Fixed, last: Iterate) -> float:
+    """The dual's value, with each site spread over its own cell.
+
+    On each axis, a cell goes to its Laguerre cell at the cost of the shift of its centroid and of the change of its
+    deviation. Leaving the sites as points would add h²/12 even between equal densities.
+    """
+    partition, source = last.partition, Source(masses, lattice.periodic)
+    taken = np.maximum(partition.by_image(source), 1e-30)
+    kept = taken > 1e-13
+    margins = [(margin, margin) for margin in partition.origin]
+    total = float((demand.potential * last.excess).sum())
+    for axis, own in enumerate(Source(demand.wanted, lattice.periodic).centroids()):
+        if lattice.shape[axis] == 1:
+            continue
+        middle, own = (lattice.shape[axis] - 1) / 2, np.pad(own, margins, "wrap")
+        place = np.indices(lattice.shape)[axis] - middle
+        mean = partition.by_image(source.weighted(place)) / taken
+        variance = partition.by_image(source.weighted(place).weighted(place)) / taken - mean**2
+        site = np.indices(taken.shape)[axis] - partition.origin[axis] - middle + own
+        each = (mean - site)[kept] ** 2 + (np.sqrt(variance[kept].clip(0)) - np.sqrt(1 / 12 - own[kept] ** 2)) ** 2
+        total += lattice.prices[axis] * float((taken[kept] * each).sum())
+    return total
