@@ -47,6 +47,20 @@ class Divergence(ABC):
     def variation(self, log_u: Array) -> Array:
         """δF/δq = f - r f', up to a constant that is 0 where it levels off. Its slope in log u is the diffusivity."""
 
+    def log_ratio(self, variation: Array) -> Array:
+        """The inverse of `variation`, within the `span`: from a table, and then by Newton's method."""
+        log_u = np.interp(variation, *self._inverse)
+        for _ in range(3):
+            slack = 0.02 * (1 + np.abs(log_u))
+            log_u += ((variation - self.variation(log_u)) / self.pressure(log_u).diffusivity).clip(-slack, slack)
+            log_u.clip(*self.span, out=log_u)
+        return log_u
+
+    @cached_property
+    def _inverse(self) -> tuple[Array, Array]:
+        log_u = np.sinh(np.linspace(*np.arcsinh(np.clip(self.span, -1e4, 1e4)), 8001))
+        return self.variation(log_u), log_u
+
     @cached_property
     def curvature(self) -> float:
         """f''(1), the speed of the flow near the target."""

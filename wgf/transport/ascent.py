@@ -12,7 +12,7 @@ from typing import Protocol, Self, TypeVar
 import numpy as np
 
 from wgf.problem.grid import Array
-from wgf.transport.partition import Lattice, Partition
+from wgf.transport.partition import Lattice, Partition, within_reach
 from wgf.transport.source import Source
 
 DEBUG = False
@@ -33,6 +33,9 @@ class Demand(Protocol):
     def offers(self) -> Array:
         """The potential, but infinite at sites that take no part."""
 
+    def lowered(self, offers: Array) -> Self:
+        """With these offers, or as near as it can come."""
+
     def moved(self, change: Array, diagonal: Array) -> Self:
         """With the potential changed by about so much. `diagonal` is the derivative of a site's loss of mass."""
 
@@ -49,10 +52,11 @@ class Iterate:
     iterations: int = 0
 
 
-def evaluate(lattice: Lattice, source: Source, demand: Demand) -> Iterate:
+def evaluate(lattice: Lattice, source: Source, demand: D) -> tuple[D, Iterate]:
+    demand = demand.lowered(within_reach(lattice, source, demand.offers))
     partition = Partition(lattice, source, demand.offers)
     excess = partition.masses - demand.wanted
-    return Iterate(partition, excess, float(np.abs(excess).sum()))
+    return demand, Iterate(partition, excess, float(np.abs(excess).sum()))
 
 
 def ascend(source: Source, demand: D, now: Iterate, done: Callable[[D, Iterate], bool], most: int) -> tuple[D, Iterate]:
@@ -70,8 +74,7 @@ def ascend(source: Source, demand: D, now: Iterate, done: Callable[[D, Iterate],
         )
         share, gap = 1.0, float((now.excess * change).sum())
         while True:
-            trial = demand.moved(share * change, diagonal)
-            new = evaluate(now.partition.lattice, source, trial)
+            trial, new = evaluate(now.partition.lattice, source, demand.moved(share * change, diagonal))
             # By the trapezoid rule, the mean of these slopes is the gain of the dual.
             before, after = (float((at.excess * (trial.potential - demand.potential)).sum()) for at in (now, new))
             if after > -0.9 * before or new.residual < now.residual or share < 1e-6:

@@ -8,6 +8,7 @@ which the monotone chain finds. Here that runs for all t at once, on piecewise-l
 fall either way, as the cells always tile the plane by construction.
 """
 
+import math
 from typing import NamedTuple
 
 import numpy as np
@@ -20,6 +21,7 @@ Sites = NDArray[np.int32]
 
 NOBODY = -1
 FAR = 1e30
+BITE = 1e-6  # cells: how far a site that is lowered reaches into the mass
 
 
 class Edges(NamedTuple):
@@ -190,3 +192,40 @@ def _visible(
 def _set(sites: Sites, line: Array, i: int, j: int, k: int, m: int, a: float, b: float, t0: float, t1: float) -> None:
     sites[0], sites[1], sites[2], sites[3] = i, j, k, m
     line[0], line[1], line[2], line[3] = a, b, t0, t1
+
+
+@kernel
+def lower_to_reach(potential: Array, beta: float, full: NDArray[np.bool_]) -> None:
+    """Lower each site that is beaten within its own row, until it just reaches a cell that is `full` of mass.
+
+    Newton's method cannot see how far such a site is from owning anything. This takes no mass to speak of from the
+    others, and only raises the dual.
+    """
+    width = potential.shape[1]
+    columns, ends = np.empty(width, np.int32), np.empty(width)
+    before, after = np.full(width, -np.inf), np.full(width, np.inf)  # where the nearest mass ends, and begins
+    for c in range(width):
+        before[c] = np.inf if full[c] else min(before[c - 1], c - 0.5) if c else -np.inf
+        back = width - 1 - c
+        after[back] = -np.inf if full[back] else max(after[back + 1], back + 0.5) if c else np.inf
+    for row in potential:
+        fed, edge, strips = NOBODY, 0.0, _strips(row, beta, -0.5, width - 0.5, columns, ends)
+        for strip in range(strips + 1):
+            j, start = width, 0.0
+            if strip < strips:
+                j, start = int(columns[strip]), ends[strip - 1] if strip else -0.5
+                start = max(start, after[min(int(start + 0.5), width - 1)])
+                if start >= ends[strip]:
+                    continue
+            for k in range(fed + 1, j):
+                reach = -np.inf
+                for rival, t in ((fed, edge), (j, start)):
+                    if 0 <= rival < width:
+                        reach = max(
+                            reach,
+                            row[rival] + beta * ((rival - k) * (rival + k - 2 * t) - BITE * math.sqrt(abs(rival - k))),
+                        )
+                if -np.inf < reach < row[k] < np.inf:
+                    row[k] = reach
+            if strip < strips:
+                fed, edge = j, min(ends[strip], before[min(int(ends[strip] + 0.5), width - 1)])

@@ -9,6 +9,7 @@ from wgf.errors import InputError, SolverError, under
 from wgf.problem.densities import DensityLike, as_density
 from wgf.problem.grid import Array, Grid
 from wgf.transport.ascent import Iterate, ascend, evaluate
+from wgf.transport.cost import cost
 from wgf.transport.levels import coarser, interpolated, pooled
 from wgf.transport.partition import Lattice
 from wgf.transport.source import Source
@@ -32,6 +33,9 @@ class _Fixed:
     def offers(self) -> Array:
         return np.where(self.wanted > 1e-10 / self.wanted.size, self.potential, np.inf)
 
+    def lowered(self, offers: Array) -> "_Fixed":
+        return replace(self, potential=np.minimum(self.potential, offers))
+
     def moved(self, change: Array, diagonal: Array) -> "_Fixed":
         return replace(self, potential=self.potential + (change - (self.wanted * change).sum()))
 
@@ -53,7 +57,7 @@ def w2(a: DensityLike, b: DensityLike, grid: Grid) -> float:
     length = max(axis.length for axis in grid.axes)
     lattice = Lattice.of(grid, length**-2)
     demand, last = _solve(lattice, source, sites)
-    squared = _cost(lattice, source, demand, last)
+    squared = cost(last.partition, sites) + float((demand.potential * last.excess).sum())  # the dual's value
     if not last.gap < 30 * PRECISION * squared + 1e-20 and last.residual > 1e-9:
         raise SolverError(
             f"the transport did not converge: {last.residual:.1g} of the mass is misplaced; try fewer cells"
@@ -79,28 +83,4 @@ def _solve(lattice: Lattice, masses: Array, wanted: Array) -> tuple[_Fixed, Iter
     def pair(values: Array, axis: int) -> tuple[Array, Array]:
         return values.swapaxes(0, axis)[1:], values.swapaxes(0, axis)[:-1]
 
-    return ascend(source, demand, evaluate(lattice, source, demand), done, MOST_ITERATIONS)
-
-
-def _cost(lattice: Lattice, masses: Array, demand: _Fixed, last: Iterate) -> float:
-    """The dual's value, with each site spread over its own cell.
-
-    On each axis, a cell goes to its Laguerre cell at the cost of the shift of its centroid and of the change of its
-    deviation. Leaving the sites as points would add h²/12 even between equal densities.
-    """
-    partition, source = last.partition, Source(masses, lattice.periodic)
-    taken = np.maximum(partition.by_image(source), 1e-30)
-    kept = taken > 1e-13
-    margins = [(margin, margin) for margin in partition.origin]
-    total = float((demand.potential * last.excess).sum())
-    for axis, own in enumerate(Source(demand.wanted, lattice.periodic).centroids()):
-        if lattice.shape[axis] == 1:
-            continue
-        middle, own = (lattice.shape[axis] - 1) / 2, np.pad(own, margins, "wrap")
-        place = np.indices(lattice.shape)[axis] - middle
-        mean = partition.by_image(source.weighted(place)) / taken
-        variance = partition.by_image(source.weighted(place).weighted(place)) / taken - mean**2
-        site = np.indices(taken.shape)[axis] - partition.origin[axis] - middle + own
-        each = (mean - site)[kept] ** 2 + (np.sqrt(variance[kept].clip(0)) - np.sqrt(1 / 12 - own[kept] ** 2)) ** 2
-        total += lattice.prices[axis] * float((taken[kept] * each).sum())
-    return total
+    return ascend(source, *evaluate(lattice, source, demand), done, MOST_ITERATIONS)

@@ -11,7 +11,7 @@ from wgf.numerics.hops import Hops
 from wgf.numerics.jit import inline, kernel
 from wgf.numerics.multigrid import Multigrid
 from wgf.problem.grid import Array, Grid
-from wgf.transport.diagram import NOBODY, Sites, diagram
+from wgf.transport.diagram import NOBODY, Sites, diagram, lower_to_reach
 from wgf.transport.source import Source
 
 
@@ -31,9 +31,19 @@ class Lattice:
         return cls(shape, tuple(scale * axis.width**2 for axis in axes), periodic)
 
 
+def within_reach(lattice: Lattice, source: Source, potential: Array) -> Array:
+    """The potential, lowered at sites that one row or column shows to own no mass, until they nearly do."""
+    for axis, (size, price, wraps) in enumerate(zip(lattice.shape, lattice.prices, lattice.periodic, strict=True)):
+        if size > 1:
+            lines = np.tile(potential.swapaxes(axis, 1), 1 + 2 * wraps).copy("C")
+            lower_to_reach(lines, price, np.tile(source.occupied[axis], 1 + 2 * wraps))
+            potential = lines[:, wraps * size :][:, :size].swapaxes(axis, 1)
+    return potential
+
+
 class Partition:
     def __init__(self, lattice: Lattice, source: Source, potential: Array) -> None:
-        self.lattice, self._source = lattice, source
+        self.lattice, self.source = lattice, source
         self.origin = (0, 0)
         if any(lattice.periodic):
             # Images beyond the box matter only as far as a low potential can pay for the way.
@@ -49,9 +59,10 @@ class Partition:
         self._integrals = source.along(self._edges.lines, self.origin)
         self.masses = _gather(self._edges.sites, self._integrals, *self.origin, *lattice.shape)
 
-    def by_image(self, source: Source) -> Array:
-        """The share of another source that each site takes, with the periodic images of a site kept apart."""
-        return _gather(self._edges.sites, source.along(self._edges.lines, self.origin), 0, 0, *self._padded_shape)
+    def by_image(self, other: Source | None = None) -> Array:
+        """The share of the source, or of another, that each site takes, with its periodic images kept apart."""
+        integrals = other.along(self._edges.lines, self.origin) if other else self._integrals
+        return _gather(self._edges.sites, integrals, 0, 0, *self._padded_shape)
 
     def solve(self, capacity: Array, damping: Array, rhs: Array, reduction: float) -> tuple[Array, Array]:
         """The δφ for which capacity δφ - δ(masses) = rhs, and the diagonal of the second term.
@@ -60,7 +71,7 @@ class Partition:
         """
         lattice, edges, joins = self.lattice, self._edges, self._joins
         faces, detours = _damping(damping, *lattice.prices, *lattice.periodic), np.zeros((2, *lattice.shape))
-        _add_joins(joins.sites, self._source.across(joins.lines, self.origin), lattice.prices[1], *self.origin, faces)
+        _add_joins(joins.sites, self.source.across(joins.lines, self.origin), lattice.prices[1], *self.origin, faces)
         pairs, weights = _add_edges(edges.sites, self._integrals, lattice.prices[0], *self.origin, faces, detours)
         near = self._hops(faces + detours)
         solver, diagonal = Multigrid(near), near.rates.sum((0, 1))

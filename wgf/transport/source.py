@@ -5,6 +5,7 @@ along its edges, of the density summed in s from the wall.
 """
 
 import math
+from copy import copy
 
 import numpy as np
 
@@ -19,6 +20,7 @@ class Source:
     def __init__(self, masses: Array, periodic: tuple[bool, ...]) -> None:
         self.masses = masses
         self._cells = _reconstruct(masses, *periodic)
+        self.occupied = [masses.sum(1 - axis) > 1e-10 / masses.shape[axis] for axis in range(2)]  # rows, columns
 
     def along(self, lines: Array, origin: tuple[int, ...]) -> Array:
         """For each edge, ∫ (the mass at lower s) dt and ∫ q dt. `origin` is where the first cell lies."""
@@ -34,14 +36,12 @@ class Source:
         """How far each cell's centre of mass lies from its centre, on each axis."""
         return [self._cells[..., k] / (12 * self.masses + 1e-300) for k in (1, 2)]
 
-    def weighted(self, weight: Array) -> "Source":
-        """This density times a smooth weight, given at the centres, to second order."""
-        product = Source.__new__(Source)
-        slopes = [np.gradient(weight, axis=k) if weight.shape[k] > 1 else 0 * weight for k in range(2)]
-        cells = self._cells[..., :3] * weight[..., None]
-        for k, slope in enumerate(slopes, 1):
-            cells[..., 0] += self._cells[..., k] * slope / 12
-            cells[..., k] += self.masses * slope
+    def times_position(self, axis: int) -> "Source":
+        """This density times the distance from the middle of `axis`, as the nearest piecewise-linear function."""
+        size, product = self.masses.shape[axis], copy(self)
+        cells = self._cells[..., :3] * np.expand_dims(np.arange(size) - (size - 1) / 2, (1 - axis, 2))
+        cells[..., 0] += self._cells[..., 1 + axis] / 12
+        cells[..., 1 + axis] += self.masses
         product.masses, product._cells = cells[..., 0], _with_sums(cells)
         return product
 

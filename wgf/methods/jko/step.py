@@ -9,7 +9,10 @@ from wgf.errors import SolverError
 from wgf.methods.jko.minimiser import Sites, minimise
 from wgf.problem.grid import Array, Grid
 from wgf.problem.grid_energy import GridEnergy
+from wgf.transport.cost import cost
 from wgf.transport.partition import Lattice
+
+TRACE = 1e-12  # of the target: less than this, ahead of a front, is nothing
 
 
 class JKOStep:
@@ -24,9 +27,11 @@ class JKOStep:
     ) -> None:
         self._grid = grid = energy.grid
         masses, speed = np.atleast_2d(start) * grid.cell_volume, tau * energy.scale
+        true_target = np.atleast_2d(energy.log_target) + math.log(grid.cell_volume)
         if guess is None:
-            log_target = np.atleast_2d(energy.log_target) + math.log(grid.cell_volume)
-            log_target = np.where(log_target > -np.inf, log_target, log_target[log_target > -np.inf].min() - 700)
+            # No site can want mass where u would leave the span of the divergence, and below that all act alike.
+            void = true_target[true_target > -np.inf].min() - 700
+            log_target = np.maximum(true_target, max(void, -0.9 * energy.divergence.span[1]))
             guess = Sites(energy.divergence, log_target, np.log(masses + 1e-300) - log_target)
         self.sites, last = minimise(Lattice.of(grid, 1 / (2 * speed)), masses, guess, tolerance)
         if not last.residual <= tolerance:
@@ -34,15 +39,19 @@ class JKOStep:
                 f"a JKO step did not converge: its residual is {last.residual:.1e}, and the tolerance {tolerance:g}. "
                 "Try a shorter step or a looser tolerance, or method: finite-volume"
             )
-        wanted = np.where(self.sites.wanted > 1e-80 * np.exp(self.sites.log_target), self.sites.wanted, 0.0)
-        wanted = wanted if energy.divergence.degenerate else self.sites.wanted
+        wanted = self.sites.wanted
+        if energy.divergence.limits[1] == np.inf:  # then no mass stays where the target was raised
+            wanted = np.exp(self.sites.log_u + true_target)
+        if energy.divergence.degenerate:
+            wanted = wanted * (self.sites.log_u > math.log(TRACE))
         self.density = (wanted / (wanted.sum() * grid.cell_volume)).reshape(grid.shape)
         self.residual, self.iterations = last.residual, last.iterations
+        self._partition, self._speed = last.partition, speed
         self.displacement = speed * self.sites.potential.reshape(grid.shape)  # whose gradient leads back to the start
 
     @cached_property
     def w2(self) -> float:
-        return distance_moved(self.displacement, self.density, self._grid)
+        return math.sqrt(2 * self._speed * cost(self._partition, self.sites.wanted))
 
     @cached_property
     def inverse_map(self) -> Array:
@@ -82,14 +91,3 @@ def gradient(values: Array, grid: Grid) -> Array:
         for k, axis in enumerate(grid.axes)
     ]
     return np.stack(parts, -1)
-
-
-def distance_moved(displacement: Array, density: Array, grid: Grid) -> float:
-    """√∫ q |grad displacement|², summed over faces."""
-    squared = 0.0
-    for k, axis in enumerate(grid.axes):
-        potential, q = (
-            np.concatenate([line := a.swapaxes(0, k), line[: int(axis.periodic)]]) for a in (displacement, density)
-        )
-        squared += grid.integrate((q[1:] + q[:-1]) / 2 * ((potential[1:] - potential[:-1]) / axis.width) ** 2)
-    return math.sqrt(squared)
