@@ -66,6 +66,11 @@ class Method(ABC):
     def memory(self, grid: Grid) -> int:
         """The most bytes that a run on this grid needs, apart from stored snapshots."""
 
+    @property
+    def stride(self) -> float | None:
+        """The time of which every snapshot's must be a multiple, or None if the method can stop anywhere."""
+        return None
+
     def describe(self) -> dict[str, Any]:
         """The `solver` of an experiment file."""
         return {"method": self.name, **asdict(self)}

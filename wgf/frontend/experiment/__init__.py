@@ -106,10 +106,10 @@ def _build(document: Document) -> Experiment:
         energy = building.energy(sections.energy)
     with under("initial"):
         initial = building.density(sections.initial)
-    with under("time"):
-        times, time = building.times(sections.time)
     with under("solver"):
         method = building.method(sections.solver, context)
+    with under("time"):
+        times, time = building.times(sections.time, method.stride)
     config = {
         **({"parameters": parameters} if parameters else {}),
         "domain": grid.describe(),

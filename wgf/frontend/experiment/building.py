@@ -1,5 +1,6 @@
 """From the sections of an experiment to the objects that `solve` takes."""
 
+import math
 from collections.abc import Mapping
 from typing import Any
 
@@ -60,31 +61,53 @@ def energy(section: schema.EnergySection) -> FDivergence:
     return FDivergence(divergence, target=target, weight=section.weight, normalize=section.normalize)
 
 
-def times(section: schema.TimeSection) -> tuple[Array, dict[str, Any]]:
-    """The times of the snapshots, from 0 to the end, and the section with its defaults filled in."""
+def times(section: schema.TimeSection, stride: float | None) -> tuple[Array, dict[str, Any]]:
+    """The times of the snapshots, from 0 to the end, and the section with its defaults filled in.
+
+    With a `stride`, counted snapshots move to its nearest multiples, and a time that is given must be one.
+    """
     listed = isinstance(section.snapshots, list)
     if section.end is None and not (listed and any(section.snapshots)):
         raise InputError(f"give a time above 0 at which to end, as in {section.example}")
     end = positive(max(section.snapshots) if section.end is None else section.end, "end")
+    if section.end is not None:
+        _check_multiple(end, stride, "end")
     with under("snapshots"):
-        values = _listed(section.snapshots, end) if listed else _counted(section.snapshots, end)
+        values = _listed(section.snapshots, end, stride) if listed else _counted(section.snapshots, end, stride)
     return values, {"end": end, "snapshots": values.tolist() if listed else len(values)}
 
 
-def _counted(count: float, end: float) -> Array:
+def _counted(count: float, end: float, stride: float | None) -> Array:
     if count != int(count) or not 2 <= count <= MOST_SNAPSHOTS:
         raise InputError(f"expected a count from 2 to {MOST_SNAPSHOTS:,}, or a list of times, got {count:g}")
-    return np.linspace(0, end, int(count))
+    if stride is None:
+        return np.linspace(0, end, int(count))
+    steps = round(min(end / stride, 2.0**53))  # the quotient may overflow
+    multiples = np.unique(np.linspace(0, steps, int(count)).round())
+    return np.append(multiples[:-1] * end / steps, end)
 
 
-def _listed(listed: list[float], end: float) -> Array:
+def _listed(listed: list[float], end: float, stride: float | None) -> Array:
     rounding = 1e-14 * end  # 3*0.1 is meant to be 0.3
     for i, t in enumerate(listed):
         if not 0 <= t <= end + rounding:
             raise InputError(f"the time {t:g} is not between 0 and the end, {end:g}", i)
         if i and t <= listed[i - 1]:
             raise InputError(f"the times must increase, but {t:g} follows {listed[i - 1]:g}", i)
+        _check_multiple(t, stride, i)
     return np.array([0.0, *(t for t in listed if 0 < t < end - rounding), end])
+
+
+def _check_multiple(t: float, stride: float | None, key: str | int) -> None:
+    if stride is None or abs(math.remainder(t, stride)) <= 1e-9 * t:
+        return
+    below = t // stride
+    nearest = " or ".join(f"{multiple * stride:.12g}" for multiple in (below, below + 1) if multiple)
+    raise InputError(
+        f"{t:.12g} is not a multiple of solver.step, {stride:.12g}, and a step is never shortened; "
+        f"use {nearest}, or a step that divides it",
+        key,
+    )
 
 
 def method(data: Any, context: Context) -> Method:
