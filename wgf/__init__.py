@@ -14,6 +14,7 @@ if TYPE_CHECKING:
     from wgf.errors import InputError as InputError
     from wgf.errors import SolverError as SolverError
     from wgf.errors import WgfError as WgfError
+    from wgf.frontend.comparison import compare as compare
     from wgf.frontend.experiment import run as run
     from wgf.frontend.plots import plot as plot
     from wgf.methods import FiniteVolume as FiniteVolume
@@ -36,6 +37,7 @@ else:
     _EXPORTS = {
         "driver": ["UnfinishedError", "solve"],
         "errors": ["InputError", "SolverError", "WgfError"],
+        "frontend.comparison": ["compare"],
         "frontend.experiment": ["run"],
         "frontend.plots": ["plot"],
         "methods": ["FiniteVolume", "JKO", "Spectral"],

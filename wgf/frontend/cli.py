@@ -1,5 +1,6 @@
 """The `wgf` command. Each subcommand imports what it needs, so that `--help` answers at once."""
 
+import json
 import logging
 import time
 from pathlib import Path
@@ -113,14 +114,35 @@ def plot(
     results: tuple[Path, ...], output: Path | None, what: str, snapshots: tuple[int, ...], labels: tuple[str, ...]
 ) -> None:
     """Draw a result's snapshots and energy, or overlay several."""
+    loaded = _load(*results)
+    output = output or _default_figure(list(results))
+    _draw(loaded, output, what=what, snapshots=snapshots or None, labels=labels or None)
+
+
+@main.command()
+@click.argument("a", type=FILE)
+@click.argument("b", type=FILE)
+@click.option("--json", "as_json", is_flag=True, help="Print the lists t, l1 and w2 as JSON.")
+def compare(a: Path, b: Path, as_json: bool) -> None:
+    """Show the L1 and W2 distances between two results.
+
+    There is a row for each time that A and B share. Their grids may differ.
+    """
+    from wgf.frontend import comparison, reports
+
+    columns = vars(comparison.compare(*_load(a, b)))
+    click.echo(json.dumps(columns, default=list) if as_json else reports.table(columns))
+
+
+def _load(*paths: Path) -> list[Any]:
+    """The results, with a warning for each that is unfinished."""
     from wgf.storage import load
 
-    loaded = [load(path) for path in results]
+    loaded = [load(path) for path in paths]
     for result in loaded:
         if not result.complete:
             click.echo(f"{result.path} ends at t = {result.t[-1]:g} ({result.status})", err=True)
-    output = output or _default_figure(list(results))
-    _draw(loaded, output, what=what, snapshots=snapshots or None, labels=labels or None)
+    return loaded
 
 
 def _default_figure(results: list[Path]) -> Path:

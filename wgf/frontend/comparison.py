@@ -1,0 +1,73 @@
+"""The distances between two results, at the times that both have stored."""
+
+import os
+from dataclasses import dataclass
+
+import numpy as np
+
+from wgf.errors import InputError
+from wgf.frontend.distances import l1_between, w2_between
+from wgf.problem.grid import Array
+from wgf.result import Result
+from wgf.storage import load
+
+ROUNDING = 1e-12  # the share by which two times may differ and be the same
+
+Source = Result | str | os.PathLike[str]
+
+
+@dataclass(frozen=True)
+class Comparison:
+    """At each shared time `t`, the distances `l1` and `w2` (not squared)."""
+
+    t: Array
+    l1: Array
+    w2: Array
+
+
+def compare(a: Source, b: Source) -> Comparison:
+    """The L1 and W2 distances between two results, or result files, at their shared times.
+
+    The grids may differ in their cells, boxes and boundaries. A density is 0 outside its box, and mass may go round
+    an axis only if it is periodic over the same interval in both.
+    """
+    first, second = _result(a), _result(b)
+    names = str(first.path or "the first result"), str(second.path or "the second result")
+    grids = first.grid, second.grid
+    if first.grid.ndim != second.grid.ndim:
+        raise InputError(
+            f"{names[0]} is {first.grid.ndim}D and {names[1]} is {second.grid.ndim}D; "
+            "compare two 1D results or two 2D ones"
+        )
+    shared = _shared(first.t, second.t)
+    # Every result has a snapshot at 0, which says nothing of the flow.
+    if len(shared) < min(2, len(first.t), len(second.t)):
+        raise InputError(
+            f"no time after 0 is shared: {names[0]} has {_some(first.t)} and {names[1]} has {_some(second.t)}; "
+            "run them with the same `time`"
+        )
+    rows = []
+    for i, j in shared:
+        densities = first.density[i], second.density[j]
+        l1 = l1_between(densities, grids)
+        rows.append((first.t[i], l1, w2_between(densities, grids) if l1 else 0.0))
+    return Comparison(*np.array(rows).T)
+
+
+def _result(source: Source) -> Result:
+    if not isinstance(source, Result | str | os.PathLike):
+        raise InputError(
+            f"expected a result or the path of one, got a {type(source).__name__}; `wgf.w2` takes two densities"
+        )
+    return source if isinstance(source, Result) else load(source)
+
+
+def _shared(first: Array, second: Array) -> list[tuple[int, int]]:
+    """The indices in each of two increasing lists of the times that are in both."""
+    nearest = np.interp(first, second, np.arange(len(second))).round().astype(int)
+    return [(int(i), int(nearest[i])) for i in np.flatnonzero(abs(first - second[nearest]) <= ROUNDING * first)]
+
+
+def _some(times: Array) -> str:
+    texts = [f"{t:.13g}" for t in (times if len(times) <= 4 else times[[0, 1, 2, -1]])]
+    return f"t = {', '.join(texts if len(times) <= 4 else [*texts[:3], '...', texts[3]])}"
