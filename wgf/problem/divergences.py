@@ -160,6 +160,19 @@ class Alpha(Divergence):
         power = self.a - 1
         return self.scale * (np.exp(power * log_u) / power if abs(power) > 0.05 else box_cox(log_u, power))
 
+    def log_ratio(self, variation: Array) -> Array:
+        power = self.a - 1
+        scaled = variation * ((power or 1) / self.scale)
+        with np.errstate(divide="ignore"):
+            log = (
+                np.log(np.maximum(scaled, 0))
+                if abs(power) > 0.05
+                else np.log1p(np.maximum(scaled, -1))
+                if power
+                else scaled
+            )
+        return (log / (power or 1)).clip(*self.span)
+
     def integrand(self, log_u: Array) -> Array:
         # Swapping p and q swaps a and 1 - a, so one formula in the lesser over the greater serves both sides.
         log_ratio = -np.abs(log_u)

@@ -6,7 +6,7 @@ fades as the iteration converges.
 """
 
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Protocol, Self, TypeVar
 
 import numpy as np
@@ -14,9 +14,6 @@ import numpy as np
 from wgf.problem.grid import Array
 from wgf.transport.partition import Lattice, Partition, within_reach
 from wgf.transport.source import Source
-
-DEBUG = False
-K = dict(local=1.0, glob=0.3)
 
 
 class Demand(Protocol):
@@ -43,7 +40,7 @@ class Demand(Protocol):
 D = TypeVar("D", bound=Demand)
 
 
-@dataclass
+@dataclass(frozen=True)
 class Iterate:
     partition: Partition
     excess: Array
@@ -62,30 +59,21 @@ def evaluate(lattice: Lattice, source: Source, demand: D) -> tuple[D, Iterate]:
 def ascend(source: Source, demand: D, now: Iterate, done: Callable[[D, Iterate], bool], most: int) -> tuple[D, Iterate]:
     """Improve `demand`, which gave `now`, until `done`, for at most so many iterations."""
     caution = 1.0
-    for iteration in range(1, most + 1):
+    for _ in range(most):
         if done(demand, now):
             break
-        damping = (
-            caution * (K["local"] * np.abs(now.excess) + K["glob"] * now.residual / now.excess.size)
-            + 1e-15 / now.excess.size
-        )
+        damping = caution * (np.abs(now.excess) + 0.01 * now.residual / now.excess.size) + 1e-15 / now.excess.size
         change, diagonal = now.partition.solve(
             demand.capacity, damping, now.excess, min(max(now.residual, 0.003), 0.03)
         )
         share, gap = 1.0, float((now.excess * change).sum())
         while True:
             trial, new = evaluate(now.partition.lattice, source, demand.moved(share * change, diagonal))
-            # By the trapezoid rule, the mean of these slopes is the gain of the dual.
+            # The dual's slopes at the two ends of the move. By the trapezoid rule their mean is its gain.
             before, after = (float((at.excess * (trial.potential - demand.potential)).sum()) for at in (now, new))
-            if after > -0.9 * before or new.residual < now.residual or share < 1e-6:
+            if after >= -(2 if new.residual < now.residual else 0.7) * max(before, 0) or share < 1e-6:
                 break
             share *= min(max(before / (before - after), 0.2), 0.5) if before > 0 else 0.2
-        if DEBUG:
-            print(
-                now.excess.shape,
-                iteration,
-                f"{new.residual:.1e} share {share:.2g} caution {caution:.2g} gap {gap:.1e} {after / before:.2f}",
-            )
         caution = min(caution * 3, 1e3) if share < 1 else max(caution / 3, 0.01)
-        demand, now, new.gap, new.iterations = trial, new, abs(gap), iteration
+        demand, now = trial, replace(new, gap=abs(gap), iterations=now.iterations + 1)
     return demand, now

@@ -2,7 +2,8 @@
 
 For second order, the density is first pushed on by a third of its last displacement, and then takes a step of
 2τ/3: BDF2 along the paths of the mass. Displacements are gradients, y = x + grad Φ(x) from the arrival x back to
-the origin y, and two of them compose to Φ + Ψ + grad Φ · grad Ψ / 2 up to third order.
+the origin y. Up to third order, Φ after Ψ is Φ(x) + Ψ(x + grad Φ/2), and going on by Φ once more is
+Φ(x + grad Φ) - |grad Φ|²/2.
 """
 
 import math
@@ -17,6 +18,8 @@ from wgf.transport.cost import cost
 from wgf.transport.partition import Lattice, Partition
 from wgf.transport.source import Source
 
+MARGIN = 4  # cells
+
 
 class Chain:
     def __init__(self, energy: GridEnergy, start: Array, order: int, tolerance: float) -> None:
@@ -26,12 +29,16 @@ class Chain:
 
     def advance(self, tau: float) -> tuple[JKOStep, float]:
         """The next step, and the distance from the last density."""
+        grid = self._energy.grid
+        if self._last and not math.isclose(tau, self._last[0], rel_tol=0.1):
+            self._sites = None
         if self._order == 2 and self._last and (ratio := tau / self._last[0]) < 3:
             lead = ratio**2 / (1 + 2 * ratio) * self._last[1]
-            push = lead + self._cross(lead, lead)
-            pushed = np.maximum(self._carried(push).masses, 0).reshape(push.shape) / self._energy.grid.cell_volume
+            back = gradient(lead, grid)
+            push = np.maximum(self._shifted(lead, back) - (back**2).sum(-1) / 2, lead)
+            pushed = np.maximum(self._carried(push).masses, 0).reshape(push.shape) / grid.cell_volume
             step = JKOStep(self._energy, pushed, tau * (1 + ratio) / (1 + 2 * ratio), self._tolerance, self._sites)
-            whole = step.displacement + push + self._cross(step.displacement, push)
+            whole = step.displacement + self._shifted(push, gradient(step.displacement, grid) / 2)
             moved = self._energy.unit * math.sqrt(2 * cost(self._carried(whole), step.sites.wanted))
         else:
             step = JKOStep(self._energy, self._density, tau, self._tolerance, self._sites)
@@ -39,8 +46,19 @@ class Chain:
         self._density, self._sites, self._last = step.density, step.sites, (tau, whole)
         return step, moved
 
-    def _cross(self, first: Array, second: Array) -> Array:
-        return (gradient(first, self._energy.grid) * gradient(second, self._energy.grid)).sum(-1) / 2
+    def _shifted(self, values: Array, shift: Array) -> Array:
+        """The values at each cell centre plus its `shift`. Unlike a Taylor series, this is stable over many cells."""
+        from scipy.ndimage import map_coordinates
+
+        axes = self._energy.grid.axes
+        cells = np.indices(values.shape) + np.moveaxis(shift / [axis.width for axis in axes], -1, 0)
+        for index, axis in enumerate(axes):
+            cells[index] = (
+                cells[index] % axis.cells if axis.periodic else cells[index].clip(-MARGIN, axis.cells + MARGIN)
+            )
+            padding = [(3 * MARGIN * (k == index),) * 2 for k in range(len(axes))]
+            values = np.pad(values, padding, "wrap" if axis.periodic else "symmetric")
+        return map_coordinates(values, cells + 3 * MARGIN, mode="nearest")
 
     def _carried(self, displacement: Array) -> Partition:
         grid, unit = self._energy.grid, self._energy.unit

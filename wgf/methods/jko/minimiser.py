@@ -4,6 +4,7 @@ At the minimum, the potential of the transport is φ = δF/δq. So each site wan
 ascent of the transport finds both at once.
 """
 
+from dataclasses import dataclass, replace
 from functools import cached_property
 
 import numpy as np
@@ -16,17 +17,40 @@ from wgf.transport.partition import Lattice
 from wgf.transport.source import Source
 
 MOST_ITERATIONS = 400
-GOOD_GUESS = 0.5  # the L1 residual up to which a guess is followed without a look at coarser grids
+GOOD_GUESS = 0.5  # the L1 residual up to which a guess is tried before any coarser grid
+TRIES = 8
 
 
+@dataclass(frozen=True)
 class Sites:
     """The unknown is log u, which unlike φ keeps its digits where δF/δq levels off."""
 
-    def __init__(self, divergence: Divergence, log_target: Array, log_u: Array) -> None:
-        """`log_target` is of the cells' masses."""
-        self.divergence, self.log_target, (low, high) = divergence, log_target, divergence.span
-        self.log_u = np.minimum(log_u.clip(max(low, -690), high), 1 - log_target)
-        self.offers = self.potential = divergence.variation(self.log_u)
+    divergence: Divergence
+    log_target: Array  # of the cells' masses
+    log_u: Array
+    least: float  # of log u
+
+    @classmethod
+    def guessed(cls, divergence: Divergence, log_target: Array, masses: Array, lattice: Lattice) -> "Sites":
+        """Sites that want the masses that they have."""
+        # Somewhere u >= 1, and no site that has mass undercuts another by more than the dearest way.
+        dearest = sum(price * size**2 for price, size in zip(lattice.prices, lattice.shape, strict=True))
+        least = max(float(divergence.log_ratio(divergence.variation(np.zeros(1)) - 2 * dearest)[0]), -690)
+        log_u = np.log(masses + 1e-300) - log_target
+        if divergence.reach[0] > -np.inf:  # then empty sites would draw all; from above they are lowered into reach
+            log_u = np.where(masses < 0.03 * masses.max(), np.maximum(log_u, 0), log_u)
+        return cls(divergence, log_target, log_u, least).at(log_u)
+
+    def at(self, log_u: Array) -> "Sites":
+        return replace(self, log_u=np.minimum(log_u.clip(self.least, self.divergence.span[1]), 1 - self.log_target))
+
+    @cached_property
+    def potential(self) -> Array:
+        return self.divergence.variation(self.log_u)
+
+    @property
+    def offers(self) -> Array:
+        return self.potential
 
     @cached_property
     def wanted(self) -> Array:
@@ -45,50 +69,47 @@ class Sites:
             return self
         log_u = self.log_u.copy()
         log_u[lower] = np.minimum(self.divergence.log_ratio(offers[lower]), log_u[lower])
-        return Sites(self.divergence, self.log_target, log_u)
+        return self.at(log_u)
 
     def moved(self, change: Array, diagonal: Array) -> "Sites":
         """Move q + diagonal * φ in a straight line, taking it as the power of q that bends alike."""
         stiffness, relative = diagonal / self.capacity, change / self._pressure.diffusivity
-        power = (1 + stiffness * (self._pressure.exponent - 1)) / (1 + stiffness)
-        power = np.copysign(np.maximum(np.abs(power), 1e-9), power)
+        power = (1 + stiffness * (self._pressure.exponent - 1)) / (1 + stiffness) + 1e-30
         with np.errstate(over="ignore"):
             growth = np.log1p(np.maximum(power * relative, -0.99)) / power
             most = np.log1p(np.abs(relative) * (1 + stiffness))
-        return Sites(self.divergence, self.log_target, self.log_u + np.minimum(growth, most))
+        return self.at(self.log_u + np.minimum(growth, most))
 
 
 def minimise(lattice: Lattice, masses: Array, guess: Sites, tolerance: float) -> tuple[Sites, Iterate]:
     """From the guess if it is good, and else from the minimiser on a coarser grid."""
 
     def done(sites: Sites, now: Iterate) -> bool:
-        return now.residual <= tolerance
+        """A step may move less than the tolerance, so one iteration is always made."""
+        return now.residual <= tolerance and now.iterations > 0
 
     source, coarse = Source(masses, lattice.periodic), coarser(lattice)
-    guess, now = evaluate(lattice, source, guess)
+    sites, now = evaluate(lattice, source, guess)
     if now.residual < GOOD_GUESS:
-        sites, last = ascend(source, guess, now, done, 8)
-        if last.residual < max(tolerance, 0.01) or not coarse:
-            return _counted(last, *ascend(source, sites, last, done, MOST_ITERATIONS))
-    sites = Sites(guess.divergence, guess.log_target, np.zeros(lattice.shape))
-    if coarse:
-        rough_masses, rough_target = pooled(masses, coarse.shape), pooled(guess.log_target, coarse.shape, np.logaddexp)
-        rough = Sites(guess.divergence, rough_target, np.zeros(coarse.shape))
-        rough, _ = minimise(coarse, rough_masses / rough_masses.sum(), rough, max(tolerance, 1e-3))
-        sites = _refined(rough, lattice, guess.log_target)
-    return ascend(source, *evaluate(lattice, source, sites), done, MOST_ITERATIONS)
+        sites, now = ascend(source, sites, now, done, TRIES)
+    if now.residual > 0.01:
+        sites = guess.at(np.zeros(lattice.shape))
+        if coarse:
+            rough_masses = pooled(masses, coarse.shape)
+            rough_masses /= rough_masses.sum()
+            rough = Sites.guessed(
+                guess.divergence, pooled(guess.log_target, coarse.shape, np.logaddexp), rough_masses, coarse
+            )
+            sites = _refined(minimise(coarse, rough_masses, rough, max(tolerance, 1e-3))[0], guess, lattice)
+        sites, now = evaluate(lattice, source, sites)
+    return ascend(source, sites, now, done, MOST_ITERATIONS)
 
 
-def _counted(earlier: Iterate, sites: Sites, last: Iterate) -> tuple[Sites, Iterate]:
-    last.iterations += 0 if last is earlier else earlier.iterations
-    return sites, last
+def _refined(rough: Sites, fine: Sites, lattice: Lattice) -> Sites:
+    from scipy.ndimage import maximum_filter
 
-
-def _refined(rough: Sites, lattice: Lattice, log_target: Array) -> Sites:
-    from scipy.ndimage import maximum_filter, zoom
-
-    f = rough.divergence
-    log_u = f.log_ratio(interpolated(rough.potential, lattice))
+    log_u = rough.divergence.log_ratio(interpolated(rough.potential, lattice))
     # Where δF/δq levels off, a small error in it would ask for any mass at all.
-    most = zoom(maximum_filter(rough.wanted, 3), np.divide(lattice.shape, rough.wanted.shape), order=0)
-    return Sites(f, log_target, np.minimum(log_u, np.log(most + 1e-6 / most.size) - log_target))
+    parents = (np.arange(size) * count // size for size, count in zip(lattice.shape, rough.wanted.shape, strict=True))
+    most = maximum_filter(rough.wanted, 3)[np.ix_(*parents)]
+    return fine.at(np.minimum(log_u, np.log(most + 1e-6 / most.size) - fine.log_target))

@@ -27,13 +27,14 @@ class JKOStep:
     ) -> None:
         self._grid = grid = energy.grid
         masses, speed = np.atleast_2d(start) * grid.cell_volume, tau * energy.scale
+        lattice = Lattice.of(grid, 1 / (2 * speed))
         true_target = np.atleast_2d(energy.log_target) + math.log(grid.cell_volume)
         if guess is None:
             # No site can want mass where u would leave the span of the divergence, and below that all act alike.
             void = true_target[true_target > -np.inf].min() - 700
             log_target = np.maximum(true_target, max(void, -0.9 * energy.divergence.span[1]))
-            guess = Sites(energy.divergence, log_target, np.log(masses + 1e-300) - log_target)
-        self.sites, last = minimise(Lattice.of(grid, 1 / (2 * speed)), masses, guess, tolerance)
+            guess = Sites.guessed(energy.divergence, log_target, masses, lattice)
+        self.sites, last = minimise(lattice, masses, guess, tolerance)
         if not last.residual <= tolerance:
             raise SolverError(
                 f"a JKO step did not converge: its residual is {last.residual:.1e}, and the tolerance {tolerance:g}. "
