@@ -9,11 +9,11 @@ A time is the best of five warm runs, or of as many as fit in ten seconds. Run n
 
 import argparse
 
-from races import finite_volume, scaling, spectral
+from races import finite_volume, jko, scaling, spectral
 from races.race import HEADER, report
 
-RACES = {**finite_volume.RACES, **spectral.RACES}
-MEASURES = {**scaling.MEASURES}
+RACES = {**finite_volume.RACES, **spectral.RACES, **jko.RACES}
+MEASURES = {**scaling.MEASURES, **jko.MEASURES}
 
 
 def main() -> int:

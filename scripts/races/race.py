@@ -2,7 +2,7 @@
 
 import time
 from collections.abc import Callable, Collection
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import TypeVar
 
 from wgf.problem.grid import Array
@@ -20,6 +20,7 @@ class Race:
     error: Callable[[Array], float]
     accuracy: float  # a result with a larger error does not count
     goal: float  # the lead over the fastest peer
+    stated: dict[str, float] = field(default_factory=dict)  # the seconds to `accuracy` of peers that are not run
 
 
 def best_time(work: Callable[[], Outcome]) -> tuple[float, Outcome]:
@@ -49,4 +50,8 @@ def report(name: str, race: Race, skipped: Collection[str]) -> bool:
         lead = f"{seconds / ours:.1f}x" if counts else "misses the accuracy"
         print(f"| | {peer} | {seconds:.3g} | {race.error(outcome):.1e} | {lead} |", flush=True)
         won &= not counts or seconds / ours >= race.goal
+    for peer, seconds in race.stated.items():
+        if peer not in skipped:
+            print(f"| | {peer} (stated, not run) | {seconds:.3g} | {race.accuracy:.1e} | {seconds / ours:.1f}x |")
+            won &= seconds / ours >= race.goal
     return won
