@@ -58,7 +58,8 @@ class Divergence(ABC):
 
     @cached_property
     def _inverse(self) -> tuple[Array, Array]:
-        log_u = np.sinh(np.linspace(*np.arcsinh(np.clip(self.span, -1e4, 1e4)), 8001))
+        low, high = np.arcsinh(np.clip(self.span, -1e4, 1e4))
+        log_u = np.sinh(np.linspace(low, high, 8001))
         return self.variation(log_u), log_u
 
     @cached_property

@@ -19,8 +19,11 @@ from wgf.transport.source import Source
 class Demand(Protocol):
     """A potential, with the masses that the sites want at it."""
 
-    potential: Array
-    wanted: Array
+    @property
+    def potential(self) -> Array: ...
+
+    @property
+    def wanted(self) -> Array: ...
 
     @property
     def capacity(self) -> Array:

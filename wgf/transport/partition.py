@@ -54,7 +54,7 @@ class Partition:
             )
             potential = np.pad(potential, [(margin, margin) for margin in self.origin], "wrap")
         low = self.origin[1] - 0.5
-        self._edges, self._joins = diagram(potential, *lattice.prices, low, low + lattice.shape[1])
+        self._edges, self._joins = diagram(potential, lattice.prices[0], lattice.prices[1], low, low + lattice.shape[1])
         self._padded_shape = potential.shape
         self._integrals = source.along(self._edges.lines, self.origin)
         self.masses = _gather(self._edges.sites, self._integrals, *self.origin, *lattice.shape)
@@ -70,7 +70,7 @@ class Partition:
         That term is a graph Laplacian. `damping` adds the one that so much mass at rest would have.
         """
         lattice, edges, joins = self.lattice, self._edges, self._joins
-        faces, detours = _damping(damping, *lattice.prices, *lattice.periodic), np.zeros((2, *lattice.shape))
+        faces, detours = _damping(damping, lattice.prices, lattice.periodic), np.zeros((2, *lattice.shape))
         _add_joins(joins.sites, self.source.across(joins.lines, self.origin), lattice.prices[1], *self.origin, faces)
         pairs, weights = _add_edges(edges.sites, self._integrals, lattice.prices[0], *self.origin, faces, detours)
         near = self._hops(faces + detours)
@@ -119,7 +119,8 @@ def _wrap(index: int, size: int) -> int:
 
 
 @kernel
-def _damping(masses: Array, alpha: float, beta: float, wraps_s: bool, wraps_t: bool) -> Array:
+def _damping(masses: Array, prices: tuple[float, ...], periodic: tuple[bool, ...]) -> Array:
+    (alpha, beta), (wraps_s, wraps_t) = prices, periodic
     rows, columns = masses.shape
     faces = np.zeros((2, rows, columns))
     for i in range(rows):

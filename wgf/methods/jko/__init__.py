@@ -19,7 +19,7 @@ from wgf.problem.energy import FDivergence
 from wgf.problem.grid import Array, Grid
 from wgf.problem.problem import Problem
 
-TOLERANCE = 1e-6
+TOLERANCE = 1e-4
 STEPS = 100  # in a run whose step is not given
 MOST_STEPS = 10**7
 
@@ -29,7 +29,7 @@ class JKO(Method):
     """q_next = argmin W2²(q, q_last)/2τ + F[q], by Newton's method on Laguerre cells.
 
     Second order in space, and of the given `order` in the `step` τ. Mass holds to round-off and no value is
-    negative. `tolerance` bounds the L1 residual of each minimisation.
+    negative. `tolerance` bounds the L1 residual of each minimisation, which aims at a hundredth of it.
     """
 
     name: ClassVar[str] = "jko"
@@ -42,7 +42,7 @@ class JKO(Method):
             raise InputError(f"expected 1, the JKO scheme itself, or 2, got {self.order!r}", "order")
         object.__setattr__(self, "order", int(self.order))
         object.__setattr__(self, "step", None if self.step is None else positive(self.step, "step"))
-        object.__setattr__(self, "tolerance", between(self.tolerance, 1e-10, 1e-2, "tolerance"))
+        object.__setattr__(self, "tolerance", between(self.tolerance, 1e-9, 1e-2, "tolerance"))
 
     @property
     def stride(self) -> float | None:
@@ -63,7 +63,7 @@ class JKO(Method):
                 record = {"w2": moved, "residual": step.residual, "iterations": step.iterations}
                 yield Step(t, {"energy": energy.weighted(divergence), **record})
             resolution.watch(after, step.density)
-            yield snapshot(after, step.density, energy, divergence, self.tolerance)
+            yield snapshot(after, step.density, energy, divergence, self.tolerance / 100)
         yield from map(Remark, resolution.remarks())
 
     def _counts(self, times: Array) -> list[int]:

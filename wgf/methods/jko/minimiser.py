@@ -19,6 +19,7 @@ from wgf.transport.source import Source
 MOST_ITERATIONS = 400
 GOOD_GUESS = 0.5  # the L1 residual up to which a guess is tried before any coarser grid
 TRIES = 8
+PATIENCE = 25  # iterations, after which the tolerance will do in place of the aim
 
 
 @dataclass(frozen=True)
@@ -81,12 +82,12 @@ class Sites:
         return self.at(self.log_u + np.minimum(growth, most))
 
 
-def minimise(lattice: Lattice, masses: Array, guess: Sites, tolerance: float) -> tuple[Sites, Iterate]:
+def minimise(lattice: Lattice, masses: Array, guess: Sites, aim: float, tolerance: float) -> tuple[Sites, Iterate]:
     """From the guess if it is good, and else from the minimiser on a coarser grid."""
 
     def done(sites: Sites, now: Iterate) -> bool:
         """A step may move less than the tolerance, so one iteration is always made."""
-        return now.residual <= tolerance and now.iterations > 0
+        return now.iterations > 0 and now.residual <= (tolerance if now.iterations >= PATIENCE else aim)
 
     source, coarse = Source(masses, lattice.periodic), coarser(lattice)
     sites, now = evaluate(lattice, source, guess)
@@ -100,7 +101,7 @@ def minimise(lattice: Lattice, masses: Array, guess: Sites, tolerance: float) ->
             rough = Sites.guessed(
                 guess.divergence, pooled(guess.log_target, coarse.shape, np.logaddexp), rough_masses, coarse
             )
-            sites = _refined(minimise(coarse, rough_masses, rough, max(tolerance, 1e-3))[0], guess, lattice)
+            sites = _refined(minimise(coarse, rough_masses, rough, 1e-3, 1e-2)[0], guess, lattice)
         sites, now = evaluate(lattice, source, sites)
     return ascend(source, sites, now, done, MOST_ITERATIONS)
 

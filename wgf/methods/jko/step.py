@@ -34,7 +34,7 @@ class JKOStep:
             void = true_target[true_target > -np.inf].min() - 700
             log_target = np.maximum(true_target, max(void, -0.9 * energy.divergence.span[1]))
             guess = Sites.guessed(energy.divergence, log_target, masses, lattice)
-        self.sites, last = minimise(lattice, masses, guess, tolerance)
+        self.sites, last = minimise(lattice, masses, guess, tolerance / 100, tolerance)
         if not last.residual <= tolerance:
             raise SolverError(
                 f"a JKO step did not converge: its residual is {last.residual:.1e}, and the tolerance {tolerance:g}. "
