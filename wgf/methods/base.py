@@ -71,6 +71,10 @@ class Method(ABC):
         """The time of which every snapshot's must be a multiple, or None if the method can stop anywhere."""
         return None
 
+    def snapshot_bytes(self, grid: Grid) -> int:
+        """What one stored snapshot takes."""
+        return 8 * grid.size
+
     def describe(self) -> dict[str, Any]:
         """The `solver` of an experiment file."""
         return {"method": self.name, **asdict(self)}

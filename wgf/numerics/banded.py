@@ -4,7 +4,7 @@ Elimination follows Grassmann, Taksar and Heyman: a pivot is the sum of what lea
 difference. So it stays accurate when the capacity c is lost in the round-off of the rates, as on long steps.
 """
 
-import math
+from functools import lru_cache
 
 import numpy as np
 from numpy.typing import NDArray
@@ -16,25 +16,27 @@ from wgf.problem.grid import Array
 
 def bandwidth(hops: Hops) -> int:
     """How far apart two neighbours lie in the order of elimination."""
-    return min(_strides(hops))
+    return min(_strides(hops.shape, hops.periodic))
 
 
-def _strides(hops: Hops) -> list[int]:
+def _strides(shape: tuple[int, ...], periodic: tuple[bool, ...]) -> tuple[int, int]:
     """The bandwidth if axis 0, or axis 1, is the slow one. A periodic axis is folded, which doubles it."""
-    return [
-        math.prod(hops.shape) // cells * (1 + wraps) for cells, wraps in zip(hops.shape, hops.periodic, strict=True)
-    ]
+    return shape[1] * (1 + periodic[0]), shape[0] * (1 + periodic[1])
+
+
+@lru_cache(8)
+def _order(shape: tuple[int, ...], periodic: tuple[bool, ...]) -> NDArray[np.intp]:
+    """The place of each cell in the order of elimination."""
+    slow, places = int(np.argmin(_strides(shape, periodic))), [np.arange(cells) for cells in shape]
+    if periodic[slow]:
+        places[slow] = np.minimum(2 * places[slow], 2 * (shape[slow] - places[slow]) - 1)
+    places[slow] *= shape[1 - slow]
+    return np.add.outer(*places)
 
 
 class Banded:
     def __init__(self, hops: Hops) -> None:
-        self._rates = hops.rates
-        slow = int(np.argmin(_strides(hops)))
-        places = [np.arange(cells) for cells in hops.shape]
-        if hops.periodic[slow]:
-            places[slow] = np.minimum(2 * places[slow], 2 * (hops.shape[slow] - places[slow]) - 1)
-        places[slow] *= hops.shape[1 - slow]
-        self._places = np.add.outer(*places)
+        self._rates, self._places = hops.rates, _order(hops.shape, hops.periodic)
         self._band = np.empty((self._places.size, 2 * bandwidth(hops) + 1))
         self._work = np.empty(self._places.size)
 

@@ -6,6 +6,7 @@ Pressure and energy are exact integrals of that, so the flow keeps its guarantee
 """
 
 from collections.abc import Callable
+from functools import cached_property
 
 import numpy as np
 from numpy.typing import NDArray
@@ -63,7 +64,16 @@ class Tabulated(Divergence):
 
     def variation(self, log_u: Array) -> Array:
         piece, beyond, start, slope = self._locate(log_u)
-        return self._variation[piece] + start * _between_powers(slope, 0, beyond)
+        if self._slope[-1] > -0.05:
+            return self._variation[piece] + start * _between_powers(slope, 0, beyond)
+        inner = self._below_level[piece] + start * _between_powers(slope, 0, beyond)
+        return np.where(piece == len(LOG_U) - 1, start * np.exp(slope * beyond) / self._slope[-1], inner)
+
+    @cached_property
+    def _below_level(self) -> Array:
+        """The variation at the knots, summed down from where it levels off."""
+        gains = np.append(_knot_to_knot(self._diffusivity, self._slope), -self._diffusivity[-1] / self._slope[-1])
+        return -np.cumsum(gains[::-1])[::-1]
 
     def integrand(self, log_u: Array) -> Array:
         """With ψ = ∫ P' d(log u), the generator is f = ψ - P/u; it is taken times u where u < 1."""

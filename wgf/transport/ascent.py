@@ -15,6 +15,8 @@ from wgf.problem.grid import Array
 from wgf.transport.partition import Lattice, Partition, within_reach
 from wgf.transport.source import Source
 
+IDLE = 1e-10  # the mass that all sites left out may want together
+
 
 class Demand(Protocol):
     """A potential, with the masses that the sites want at it."""
@@ -53,8 +55,12 @@ class Iterate:
 
 
 def evaluate(lattice: Lattice, source: Source, demand: D) -> tuple[D, Iterate]:
-    demand = demand.lowered(within_reach(lattice, source, demand.offers))
-    partition = Partition(lattice, source, demand.offers)
+    """Sites that are beaten are first lowered into reach, or left out if they want next to nothing."""
+    idle = demand.wanted < IDLE / demand.wanted.size
+    raised = demand.offers + 0.01 * min(lattice.prices) * idle  # so that those barely in reach count as beaten
+    reach = within_reach(lattice, source, raised)
+    demand = demand.lowered(reach)
+    partition = Partition(lattice, source, demand.offers, (reach < raised) & (demand.wanted < IDLE / idle.size))
     excess = partition.masses - demand.wanted
     return demand, Iterate(partition, excess, float(np.abs(excess).sum()))
 

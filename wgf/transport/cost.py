@@ -28,5 +28,8 @@ def cost(partition: Partition, arrived: Array) -> float:
             own = centroids[cells]
             shift = mean - (kept[axis] - partition.origin[axis] - (size - 1) / 2 + own)
             stretch = np.sqrt((square - mean**2).clip(0)) - np.sqrt(1 / 12 - own**2)
-            total += lattice.prices[axis] * float((taken[kept] * (shift**2 + stretch**2)).sum())
+            # Moments are differences of sums over the box, which leaves a light cell's to round-off.
+            noise = 4e-16 * size / taken[kept]
+            beyond = (np.abs(shift) - noise).clip(0) ** 2 + (np.abs(stretch) - size * noise).clip(0) ** 2
+            total += lattice.prices[axis] * float((taken[kept] * beyond).sum())
     return total

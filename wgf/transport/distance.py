@@ -52,6 +52,8 @@ def w2(a: DensityLike, b: DensityLike, grid: Grid) -> float:
     for name, density in (("a", a), ("b", b)):
         with under(name):
             masses.append(np.atleast_2d(np.exp(as_density(density).log_cells(grid)) * grid.cell_volume))
+    if np.array_equal(masses[0], masses[1]):
+        return 0.0
     # Newton does best when the source is the more spread of the two, which also makes the result symmetric.
     sites, source = sorted(masses, key=lambda each: (-float((each**2).sum()), each.tobytes()))
     length = max(axis.length for axis in grid.axes)

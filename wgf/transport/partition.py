@@ -42,20 +42,24 @@ def within_reach(lattice: Lattice, source: Source, potential: Array) -> Array:
 
 
 class Partition:
-    def __init__(self, lattice: Lattice, source: Source, potential: Array) -> None:
+    def __init__(
+        self, lattice: Lattice, source: Source, potential: Array, beaten: NDArray[np.bool_] | bool = False
+    ) -> None:
+        """Sites known to be `beaten` wherever there is mass are left out, which spares many slivers."""
         self.lattice, self.source = lattice, source
-        self.origin = (0, 0)
+        self.origin: tuple[int, ...] = (0, 0)
+        offers = np.where(beaten, np.inf, potential)
         if any(lattice.periodic):
             # Images beyond the box matter only as far as a low potential can pay for the way.
-            depth = np.ptp(potential[potential < np.inf]) if (potential < np.inf).all() else np.inf
+            depth = potential.max() - potential.min()
             axes = zip(lattice.shape, lattice.prices, lattice.periodic, strict=True)
             self.origin = tuple(
                 wraps * (2 + int(min(math.sqrt(depth / price), size / 2))) for size, price, wraps in axes
             )
-            potential = np.pad(potential, [(margin, margin) for margin in self.origin], "wrap")
+            offers = np.pad(offers, [(margin, margin) for margin in self.origin], "wrap")
         low = self.origin[1] - 0.5
-        self._edges, self._joins = diagram(potential, lattice.prices[0], lattice.prices[1], low, low + lattice.shape[1])
-        self._padded_shape = potential.shape
+        self._edges, self._joins = diagram(offers, lattice.prices[0], lattice.prices[1], low, low + lattice.shape[1])
+        self._padded_shape = offers.shape
         self._integrals = source.along(self._edges.lines, self.origin)
         self.masses = _gather(self._edges.sites, self._integrals, *self.origin, *lattice.shape)
 

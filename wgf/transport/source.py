@@ -25,7 +25,7 @@ class Source:
     def along(self, lines: Array, origin: tuple[int, ...]) -> Array:
         """For each edge, ∫ (the mass at lower s) dt and ∫ q dt. `origin` is where the first cell lies."""
         integrals = np.empty((len(lines), 2))
-        blockwise(lambda part: _along(self._cells, lines[part], *origin, integrals[part]), len(lines))
+        blockwise(lambda part: _along(self._cells, lines[part], integrals[part], *origin), len(lines))
         return integrals
 
     def across(self, lines: Array, origin: tuple[int, ...]) -> Array:
@@ -92,7 +92,7 @@ def _at(cells: Array, i: int, j: int, s: float, t: float) -> tuple[float, float]
 
 
 @reduction
-def _along(cells: Array, lines: Array, first_s: int, first_t: int, integrals: Array) -> None:
+def _along(cells: Array, lines: Array, integrals: Array, first_s: int, first_t: int) -> None:
     rows, columns = cells.shape[:2]
     for edge in range(len(lines)):
         b, t, end = lines[edge, 1], lines[edge, 2] - first_t, lines[edge, 3] - first_t

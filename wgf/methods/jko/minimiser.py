@@ -4,12 +4,9 @@ At the minimum, the potential of the transport is φ = δF/δq. So each site wan
 ascent of the transport finds both at once.
 """
 
-from dataclasses import dataclass, replace
-from functools import cached_property
-
 import numpy as np
 
-from wgf.problem.divergences import Divergence, Pressure
+from wgf.problem.divergences import Divergence
 from wgf.problem.grid import Array
 from wgf.transport.ascent import Iterate, ascend, evaluate
 from wgf.transport.levels import coarser, interpolated, pooled
@@ -22,14 +19,17 @@ TRIES = 8
 PATIENCE = 25  # iterations, after which the tolerance will do in place of the aim
 
 
-@dataclass(frozen=True)
 class Sites:
     """The unknown is log u, which unlike φ keeps its digits where δF/δq levels off."""
 
-    divergence: Divergence
-    log_target: Array  # of the cells' masses
-    log_u: Array
-    least: float  # of log u
+    def __init__(self, divergence: Divergence, log_target: Array, log_u: Array, least: float) -> None:
+        """`log_target` is of the cells' masses, and `least` bounds log u."""
+        self.divergence, self.log_target, self._least = divergence, log_target, least
+        self.log_u = np.minimum(log_u.clip(least, divergence.span[1]), 1 - log_target)
+        self.offers = self.potential = divergence.variation(self.log_u)
+        self.wanted = np.exp(np.maximum(self.log_u + log_target, -400))
+        _, self._slope, self._exponent = divergence.pressure(self.log_u)
+        self.capacity = self.wanted / self._slope
 
     @classmethod
     def guessed(cls, divergence: Divergence, log_target: Array, masses: Array, lattice: Lattice) -> "Sites":
@@ -40,30 +40,10 @@ class Sites:
         log_u = np.log(masses + 1e-300) - log_target
         if divergence.reach[0] > -np.inf:  # then empty sites would draw all; from above they are lowered into reach
             log_u = np.where(masses < 0.03 * masses.max(), np.maximum(log_u, 0), log_u)
-        return cls(divergence, log_target, log_u, least).at(log_u)
+        return cls(divergence, log_target, log_u, least)
 
     def at(self, log_u: Array) -> "Sites":
-        return replace(self, log_u=np.minimum(log_u.clip(self.least, self.divergence.span[1]), 1 - self.log_target))
-
-    @cached_property
-    def potential(self) -> Array:
-        return self.divergence.variation(self.log_u)
-
-    @property
-    def offers(self) -> Array:
-        return self.potential
-
-    @cached_property
-    def wanted(self) -> Array:
-        return np.exp(np.maximum(self.log_u + self.log_target, -400))
-
-    @cached_property
-    def _pressure(self) -> Pressure:
-        return self.divergence.pressure(self.log_u)
-
-    @cached_property
-    def capacity(self) -> Array:
-        return self.wanted / self._pressure.diffusivity
+        return Sites(self.divergence, self.log_target, log_u, self._least)
 
     def lowered(self, offers: Array) -> "Sites":
         if not (lower := offers < self.offers).any():
@@ -74,8 +54,8 @@ class Sites:
 
     def moved(self, change: Array, diagonal: Array) -> "Sites":
         """Move q + diagonal * φ in a straight line, taking it as the power of q that bends alike."""
-        stiffness, relative = diagonal / self.capacity, change / self._pressure.diffusivity
-        power = (1 + stiffness * (self._pressure.exponent - 1)) / (1 + stiffness) + 1e-30
+        stiffness, relative = diagonal / self.capacity, change / self._slope
+        power = (1 + stiffness * (self._exponent - 1)) / (1 + stiffness) + 1e-30
         with np.errstate(over="ignore"):
             growth = np.log1p(np.maximum(power * relative, -0.99)) / power
             most = np.log1p(np.abs(relative) * (1 + stiffness))

@@ -1,0 +1,156 @@
+"""JKO steps against the exact minimisers, and against the flow that they approach."""
+
+import numpy as np
+import pytest
+from exact import DIVERGENCES, GENERATORS, barenblatt, circle_start, circle_target, gaussian, l1, on_circle
+from random_problems import random_problem
+from scipy.optimize import brentq
+
+import wgf
+from wgf import JKO, FDivergence, Gaussian, Grid, Mixture, jko_step, solve, w2
+from wgf.methods.jko import minimiser
+
+TURN = (0, 2 * np.pi)
+ROTATION = np.array([[1, -1], [1, 1]]) / np.sqrt(2)
+STANDARD = FDivergence(target=Gaussian(0, 1))
+
+
+def gaussian_step(mean, deviation, target_variance, tau):
+    """Reverse KL toward a centred Gaussian keeps Gaussians."""
+    gain = 1 + tau / np.asarray(target_variance)
+    return mean / gain, (deviation + np.sqrt(deviation**2 + 4 * tau * gain)) / (2 * gain)
+
+
+@pytest.mark.parametrize("tau", [1e-4, 0.1, 10])
+def test_a_gaussian_step_is_second_order_in_space(tau):
+    mean, deviation = gaussian_step(2, 0.5, 1, tau)
+
+    def error_on(cells):
+        grid = Grid((-7, 7), cells=cells)
+        step = jko_step(STANDARD, Gaussian(2, 0.25), grid, tau, tolerance=1e-8)
+        assert step.residual < 1e-8
+        return grid.integrate(np.abs(step.density - gaussian(grid.mesh, mean, deviation**2))), step, grid
+
+    (coarse, _, _), (fine, step, grid) = error_on(250), error_on(1000)
+    assert np.log(coarse / fine) / np.log(4) > 1.8 and fine < min(1e-3 * tau, 2e-5)
+    assert step.w2 == pytest.approx(np.hypot(2 - mean, deviation - 0.5), rel=1e-3)
+    bulk = np.abs(grid.x - 2) < 1.5
+    assert step.map[bulk, 0] == pytest.approx(mean + deviation / 0.5 * (grid.x[bulk] - 2), abs=1e-3 * min(tau, 1))
+
+
+@pytest.mark.parametrize("tau", [0.01, 1])
+def test_a_gaussian_step_across_the_grid(tau):
+    grid, target, start = Grid((-6, 6), (-6, 6), cells=(128, 151)), np.array([1, 0.5]), np.array([0.25, 0.8])
+
+    def turned(variances):
+        return ROTATION @ np.diag(variances) @ ROTATION.T
+
+    energy = FDivergence(target=Gaussian([0, 0], turned(target)))
+    step = jko_step(energy, Gaussian(ROTATION @ [2, 0.5], turned(start)), grid, tau)
+    mean, deviation = gaussian_step(np.array([2, 0.5]), np.sqrt(start), target, tau)
+    assert grid.integrate(np.abs(step.density - gaussian(grid.mesh, ROTATION @ mean, turned(deviation**2)))) < 5e-4
+    assert step.w2 == pytest.approx(np.linalg.norm([mean - [2, 0.5], deviation - np.sqrt(start)]), rel=3e-3)
+    offsets = np.stack(np.broadcast_arrays(*grid.mesh), -1) - ROTATION @ [2, 0.5]
+    exact = ROTATION @ mean + offsets @ turned(deviation / np.sqrt(start))
+    assert np.abs(step.map - exact)[np.linalg.norm(offsets, axis=-1) < 1].max() < 3e-3
+
+
+def test_the_map_crosses_a_periodic_seam():
+    grid = Grid((-7, 7), cells=700, boundary="periodic")
+    step = jko_step(FDivergence(target=Gaussian(-6, 1)), Gaussian(6, 0.25), grid, 2)
+    mean, deviation = gaussian_step(-2, 0.5, 1, 2)
+    bulk = np.abs(grid.x - 6) < 0.9
+    assert step.map[bulk, 0] == pytest.approx(8 + mean + deviation / 0.5 * (grid.x[bulk] - 6), abs=1e-3)
+
+
+def test_small_steps_neither_pin_nor_diffuse():
+    """Each moves a hundredth of a cell."""
+    grid, mean, deviation = Grid((-7, 7), cells=500), 2, 0.5
+    for _ in range(400):
+        mean, deviation = gaussian_step(mean, deviation, 1, 1e-4)
+    result = solve(STANDARD, Gaussian(2, 0.25), grid, [0.04], JKO(1e-4))
+    assert l1(result, gaussian(grid.mesh, mean, deviation**2)) < 1e-4
+
+
+def test_steps_dilate_a_barenblatt_profile():
+    grid, radius = Grid((-2, 2), (-2, 2), cells=128), 1.0
+    result = solve(FDivergence("pearson", "uniform", 1 / 16), "max(1 - x^2 - y^2, 0)", grid, [0.2], JKO(0.05))
+    for _ in range(4):
+        radius *= brentq(lambda s, r=radius: s**3 * (s - 1) - 0.4 / (np.pi * r**4), 1, 3)
+    exact = barenblatt(grid.mesh, (radius / 4) ** 4)
+    assert l1(result, exact / grid.integrate(exact)) < 3e-4
+    assert not result.density[-1][np.hypot(*grid.mesh) > radius + 0.1].any()
+
+
+@pytest.mark.parametrize("name", DIVERGENCES)
+@pytest.mark.parametrize("order", [1, 2])
+def test_order_in_time(name, order):
+    grid, exact = Grid(TURN, cells=3000, boundary="periodic"), on_circle(GENERATORS[name][1], 0.3)
+    flow = (FDivergence(name, circle_target), circle_start, grid, [0.3])
+    coarse, fine = (l1(solve(*flow, JKO(0.3 / count, order, 1e-7)), exact(grid.x)) for count in (32, 64))
+    assert np.log2(coarse / fine) == pytest.approx(order, abs=0.25)
+
+
+def test_second_order_in_time_on_a_torus():
+    grid, exact = Grid(TURN, TURN, cells=96, boundary="periodic"), on_circle(GENERATORS["hellinger"][1], 0.3)
+    flow = (FDivergence("hellinger", lambda x, y: circle_target(x + y)), lambda x, y: circle_start(x + y), grid, [0.15])
+    first, second = (l1(solve(*flow, JKO(0.025, order)), exact(sum(grid.mesh)) / (2 * np.pi)) for order in (1, 2))
+    assert second < first / 3
+
+
+@pytest.mark.parametrize("name", DIVERGENCES)
+@pytest.mark.parametrize("tau", [1e-3, 0.1, 10])
+def test_a_step_lowers_its_objective_and_beats_its_neighbours(name, tau):
+    grid = Grid((-6, 6), cells=600)
+    target = Mixture([(0.4, Gaussian(-2, 0.3)), (0.6, Gaussian(2, 0.6))])
+    energy, start = FDivergence(name, target), "max(1 - (x - 0.5)^2, 0)^2"
+    result = solve(energy, start, grid, [tau], JKO(tau))
+
+    def objective(q):
+        value = solve(energy, q, grid, [1e-12]).energy[0]
+        return value + w2(q, start, grid) ** 2 / (2 * tau)
+
+    least = objective(result.density[-1])
+    assert least == pytest.approx(result.energy[-1] + result.steps["w2"][0] ** 2 / (2 * tau), rel=1e-3)
+    assert least < result.energy[0]
+    for tilt in (np.sin(grid.x), np.cos(2 * grid.x)):
+        assert least < min(objective(result.density[-1] * (1 + size * tilt)) for size in (-0.03, 0.03))
+
+
+@pytest.mark.parametrize(("ndim", "most_cells", "seeds"), [(1, 300, 60), (2, 30, 20)])
+@pytest.mark.parametrize("order", [1, 2])
+def test_random_problems(ndim, most_cells, seeds, order):
+    for seed in range(seeds):
+        energy, start, grid, _ = random_problem(seed, ndim, most_cells)
+        tau = (grid.axes[0].length / 10) ** 2 * 10 ** (seed % 6 - 4)
+        result = solve(energy, start, grid, [3 * tau], JKO(tau, order))
+        assert result.mass == pytest.approx(1, abs=1e-13) and result.density.min() >= 0
+        assert (result.steps["residual"] < 1e-4).all()
+        energies = np.r_[result.energy[0], result.steps["energy"]]
+        assert order == 2 or (energies[1:] <= energies[:-1] + 1e-9).all()
+
+
+def test_target_stays_at_rest():
+    wells = wgf.Potential("3*(x^2 - 1)^2 + 2*(y - x^2/2)^2")
+    result = solve(FDivergence("hellinger", wells), wells, Grid((-3, 3), (-3, 4), cells=(31, 24)), [3], JKO(1))
+    assert l1(result, result.target) < 1e-9
+
+
+def test_default_steps_land_on_any_times():
+    result = solve(STANDARD, Gaussian(2, 0.25), Grid((-7, 7), cells=400), [0.013, 0.5], JKO(order=2))
+    assert result.mean[:, 0] == pytest.approx(2 * np.exp(-result.t), abs=2e-4) and len(result.steps["t"]) <= 102
+
+
+def test_a_step_that_does_not_converge_is_an_error(monkeypatch):
+    monkeypatch.setattr(minimiser, "MOST_ITERATIONS", 0)
+    with pytest.raises(wgf.SolverError, match="did not converge"):
+        jko_step(STANDARD, Gaussian(2, 0.25), Grid((-7, 7), cells=400), 5)
+
+
+@pytest.mark.parametrize(
+    ("options", "clue"),
+    [({"step": 0}, "step"), ({"order": 3}, "order"), ({"step": 0.3}, "not a multiple"), ({"step": 1e-9}, "longer")],
+)
+def test_bad_options(options, clue):
+    with pytest.raises(wgf.InputError, match=clue):
+        solve(STANDARD, "uniform", Grid((-7, 7), cells=40), [1], JKO(**options))
