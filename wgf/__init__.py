@@ -19,6 +19,7 @@ if TYPE_CHECKING:
     from wgf.frontend.plots import plot as plot
     from wgf.methods import FiniteVolume as FiniteVolume
     from wgf.methods import JKO as JKO
+    from wgf.methods import Particles as Particles
     from wgf.methods import Spectral as Spectral
     from wgf.methods.jko import jko_step as jko_step
     from wgf.transport import w2 as w2
@@ -40,7 +41,7 @@ else:
         "frontend.comparison": ["compare"],
         "frontend.experiment": ["run"],
         "frontend.plots": ["plot"],
-        "methods": ["FiniteVolume", "JKO", "Spectral"],
+        "methods": ["FiniteVolume", "JKO", "Particles", "Spectral"],
         "methods.jko": ["jko_step"],
         "transport": ["w2"],
         "problem.densities": ["Gaussian", "Mixture", "Point", "Potential", "Samples", "Uniform"],

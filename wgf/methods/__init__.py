@@ -3,6 +3,7 @@
 from wgf.methods.base import Method
 from wgf.methods.finite_volume import FiniteVolume
 from wgf.methods.jko import JKO
+from wgf.methods.particles import Particles
 from wgf.methods.spectral import Spectral
 
-METHODS: dict[str, type[Method]] = {method.name: method for method in (FiniteVolume, Spectral, JKO)}
+METHODS: dict[str, type[Method]] = {method.name: method for method in (FiniteVolume, Spectral, JKO, Particles)}

@@ -1,0 +1,48 @@
+"""From particles to densities on a mesh, and back."""
+
+import numpy as np
+from scipy.ndimage import gaussian_filter
+
+from wgf.numerics.jit import inline, kernel
+from wgf.problem.grid import Array, Grid
+
+
+def layout(grid: Grid) -> Array:
+    """For kernels, the low end, cell width, cell count and periodicity of two axes; in 1D the second has one cell."""
+    rows = [(axis.low, axis.width, axis.cells, axis.periodic) for axis in grid.axes]
+    return np.array([*rows, (0, 1, 1, 0)][:2], float)
+
+
+def histogram(points: Array, grid: Grid) -> Array:
+    """Each cell's share of the particles, over its volume."""
+    return _count(points, layout(grid)).reshape(grid.shape) / (len(points) * grid.cell_volume)
+
+
+def smoothed(density: Array, grid: Grid, widths: Array) -> Array:
+    """By a Gaussian kernel of these deviations, reflected at walls."""
+    modes = ["wrap" if axis.periodic else "reflect" for axis in grid.axes]
+    return gaussian_filter(density, widths / [axis.width for axis in grid.axes], mode=modes)
+
+
+def bandwidths(density: Array, grid: Grid, count: int) -> Array:
+    """Silverman's rule, with each axis's scale taken from the entropy of its marginal so that it suits many modes."""
+    scales = []
+    for index, axis in enumerate(grid.axes):
+        shares = density.swapaxes(0, index).reshape(axis.cells, -1).sum(1) / density.sum()
+        scales.append(axis.width * np.exp(-(shares * np.log(shares + 1e-300)).sum()) / np.sqrt(2 * np.pi * np.e))
+    return np.array(scales) * count ** (-1 / (grid.ndim + 4))
+
+
+@inline
+def _cell(points: Array, n: int, mesh: Array, axis: int) -> int:
+    if axis >= points.shape[1]:
+        return 0
+    return int(min(max((points[n, axis] - mesh[axis, 0]) / mesh[axis, 1], 0.0), mesh[axis, 2] - 1))
+
+
+@kernel
+def _count(points: Array, mesh: Array) -> Array:
+    counts = np.zeros((int(mesh[0, 2]), int(mesh[1, 2])))
+    for n in range(len(points)):
+        counts[_cell(points, n, mesh, 0), _cell(points, n, mesh, 1)] += 1
+    return counts

@@ -1,0 +1,19 @@
+"""What a sampler is."""
+
+from abc import ABC, abstractmethod
+from collections.abc import Iterator
+
+from wgf.methods.base import Step
+from wgf.problem.grid import Array
+from wgf.problem.problem import Problem
+
+
+class Sampler(ABC):
+    """Moves `points`, of shape (count, ndim), in place, so that their law follows the flow up to time `end`."""
+
+    def __init__(self, problem: Problem, points: Array, step: float | None, seed: int, end: float) -> None:
+        self.problem, self.points, self.step, self.seed, self.end = problem, points, step, seed, end
+
+    @abstractmethod
+    def advance(self, start: float, stop: float) -> Iterator[Step]:
+        """The last `Step` ends at exactly `stop`. One may stand for a batch of steps."""
