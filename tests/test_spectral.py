@@ -162,7 +162,7 @@ def test_results_repeat_bit_for_bit_and_rerun_from_their_record(tmp_path):
         ("reverse-kl", Gaussian(0, 1), Point(0.3), "start is not smooth"),
         ("reverse-kl", Gaussian(0, 1), "exp(-x^2) + 100*exp(-((x - 0.0175)/1e-4)^2)", "start is not smooth"),
         ("hellinger", Potential("abs(x)"), Gaussian(0, 1), "target is not smooth"),
-        ("reverse-kl", "exp(-x^2)*(abs(x) < 6.5)", Gaussian(0, 1), "target is 0"),
+        ("reverse-kl", "exp(-x^2)*(abs(x) < 6.5)", Gaussian(0, 1), "target is 0 somewhere"),
         ("pearson", Gaussian(0, 1), Gaussian(2, 0.25), "front"),
         ("neyman", Gaussian(0, 1), Gaussian(3, 0.05), "ratio q/p"),
     ],
@@ -170,6 +170,129 @@ def test_results_repeat_bit_for_bit_and_rerun_from_their_record(tmp_path):
 def test_refusals_give_the_cause_and_name_finite_volumes(name, target, start, cause):
     with pytest.raises(wgf.SolverError, match=f"{cause}.*finite-volume"):
         solve(FDivergence(name, target), start, LINE, [0.5], Spectral())
+
+
+def test_an_extreme_ratio_is_refused_with_remedies_that_work():
+    def run(edge, method):
+        energy = FDivergence("hellinger", Potential("3*(x^2 - 1)^2"))
+        return solve(energy, Gaussian(-1, 0.1), Grid((-edge, edge), cells=4000), [2], method)
+
+    with pytest.raises(wgf.SolverError, match=r"by t = .*smaller box or a looser tolerance"):
+        run(2.5, Spectral())
+    for edge, tolerance in [(2, 1e-8), (2.5, 1e-4)]:
+        assert l1(run(edge, Spectral(tolerance)), run(edge, FiniteVolume(1e-7)).density[-1]) < 1e-5 + tolerance
+
+
+@pytest.mark.parametrize(
+    ("feature", "start", "method"),
+    [
+        ("5*(x < 7)", 9, Spectral()),
+        ("1e-4*(x < 7)", 9, Spectral()),
+        ("5*(x < 7)*(x > 6.9)", 9, Spectral()),
+        ("5*(x < 7)*(x > 6.99)", 9, Spectral()),
+        ("-2*tanh((x - 7)/1e-4)", 9, Spectral()),
+        ("2*(x > 4.5)", 6, Spectral(1e-5)),
+        ("5*(x < 7)", 9, Spectral(modes=300)),
+    ],
+)
+def test_a_step_that_mass_passes_is_refused_though_the_target_is_tiny_there(feature, start, method):
+    energy = FDivergence(target=Potential(f"x^2/2 + {feature}"))
+    with pytest.raises(wgf.SolverError, match="target is not smooth"):
+        solve(energy, Gaussian(start, 0.1), Grid((-8, 13), cells=8000), [1], method)
+
+
+@pytest.mark.parametrize("feature", ["5*(y < 7)", "5*(y < 7)*(y > 6.98)*(abs(x) < 0.2)"])
+def test_a_step_that_mass_passes_is_refused_in_a_plane(feature):
+    energy, grid = FDivergence(target=Potential(f"y^2/2 + {feature}")), Grid((-1, 1), (-8, 13), cells=(8, 2000))
+    with pytest.raises(wgf.SolverError, match="target is not smooth"):
+        solve(energy, "exp(-5*(y - 9)^2)", grid, [1], Spectral(1e-5))
+
+
+def test_a_step_that_mass_never_meets_does_no_harm():
+    grid = Grid((-8, 13), cells=800)
+    result = solve(FDivergence(target=Potential("x^2/2 + 5*(x < -7.5)")), Gaussian(9, 0.1), grid, [1], Spectral())
+    assert l1(result, gaussian(grid.mesh, *ornstein_uhlenbeck(1, 9, 0.1, 1))) < 1e-8
+
+
+@pytest.mark.parametrize(
+    ("target", "start"),
+    [
+        (Potential("x^2/2 - tanh((x - 7)/0.1)"), Gaussian(9, 0.1)),
+        (Mixture([(1, Gaussian(-4, 0.2)), (1, Gaussian(3, 0.5))]), Gaussian(0, 1)),
+        (Mixture([(1, Gaussian(-5, 0.1)), (1, Gaussian(5, 0.1))]), Gaussian(4, 0.2)),
+    ],
+)
+def test_smooth_steps_and_sharp_bends_are_solved(target, start):
+    flow = (FDivergence(target=target), start, Grid((-8, 13), cells=16000), [1])
+    assert l1(solve(*flow, Spectral()), solve(*flow, FiniteVolume(1e-7)).density[-1]) < 3e-5
+
+
+@pytest.mark.parametrize(("mean", "variance"), [(2, 0.25), (0, 2.5), (4, 0.05)])
+def test_dissipation_at_every_snapshot(mean, variance):
+    times, grid = [1e-6, 0.01, 0.3, 2, 8, 15, 40], Grid((-14, 14), cells=400)
+    result = solve(FDivergence(target=Gaussian(0, 1)), Gaussian(mean, variance), grid, times, Spectral())
+    m, v = mean * np.exp(-result.t), 1 + (variance - 1) * np.exp(-2 * result.t)
+    assert result.dissipation == pytest.approx(m**2 + (v - 1) ** 2 / v, rel=1e-6, abs=1e-9)
+    assert (np.diff(result.dissipation) <= 0).all()
+
+
+@pytest.mark.parametrize("name", ["reverse-kl", "hellinger", "jensen-shannon"])
+def test_first_dissipation_with_gaussian_tails(name):
+    fine = Grid((-8, 8), cells=4000)
+    q, p = gaussian(fine.mesh, [2], [[0.25]]), gaussian(fine.mesh, [0], [[1]])
+    diffusivity = {"reverse-kl": 1, "hellinger": np.sqrt(p / q) / 2, "jensen-shannon": p / (p + q) / 2}[name]
+    result = solve(FDivergence(name, Gaussian(0, 1)), Gaussian(2, 0.25), fine, [1e-9], Spectral(1e-6))
+    assert result.dissipation[0] == pytest.approx(fine.integrate(q * (diffusivity * (8 - 3 * fine.x)) ** 2), rel=1e-6)
+
+
+def test_first_dissipation_in_a_plane_and_with_a_weight():
+    energy, grid = FDivergence(target=Gaussian([0, 0], 1), weight=3), Grid((-8, 8), (-9, 9), cells=20)
+    result = solve(energy, Gaussian([2, -1], 0.25), grid, [0.01], Spectral())
+    assert result.dissipation[0] == pytest.approx(3**2 * (6.25 + 3.25), rel=1e-8)
+
+
+@pytest.mark.parametrize("modes", [80, 81])
+def test_first_dissipation_with_a_zero_between_nodes_or_on_one(modes):
+    """q = x² p, so the dissipation is ∫ q (2/x)² = 4."""
+    flow = (FDivergence(target=Gaussian(0, 1)), "x^2*exp(-x^2/2)", Grid((-8, 8), cells=100), [0.1])
+    assert solve(*flow, Spectral(modes=modes)).dissipation[0] == pytest.approx(4, rel=1e-7)
+
+
+def test_first_dissipation_is_infinite_at_a_zero_that_fills_at_once():
+    flow = (FDivergence("hellinger", "uniform"), "1 + cos(x)", CIRCLE, [0.1])
+    assert solve(*flow, Spectral(1e-4, modes=81)).dissipation[0] == np.inf
+
+
+def test_a_flow_at_rest_runs_to_any_time():
+    grid = Grid((-9, 9), cells=200)
+    result = solve(FDivergence(target=Gaussian(0, 1)), Gaussian(1, 0.5), grid, [1e3, 1e30], Spectral())
+    assert l1(result, gaussian(grid.mesh, [0], [[1]])) < 1e-8
+
+
+def over_a_barrier(height, time):
+    potential = f"{height}*(x^2 - 1)^2"
+    return (
+        FDivergence(target=Potential(potential)),
+        Potential(f"{potential} + 2*x"),
+        Grid((-1.6, 1.6), cells=4000),
+        [time],
+    )
+
+
+def test_escape_over_a_high_barrier():
+    flow = over_a_barrier(20, 2e7)
+    result = solve(*flow, Spectral())
+    assert l1(result, solve(*flow, FiniteVolume(1e-8)).density[-1]) < 1e-5 < 0.1 < result.l1_to_target[-1]
+
+
+def test_escape_too_slow_for_round_off_is_refused():
+    with pytest.raises(wgf.SolverError, match=r"high barrier.*round-off"):
+        solve(*over_a_barrier(30, 1e11), Spectral())
+
+
+def test_far_too_few_modes_are_refused_with_a_choice():
+    with pytest.raises(wgf.SolverError, match="Leave `modes` out to let it choose, or use method: finite-volume"):
+        solve(FDivergence("neyman", Gaussian(0, 1)), Gaussian(3, 0.05), LINE, [0.5], Spectral(modes=16))
 
 
 def test_too_few_modes_draw_a_remark():

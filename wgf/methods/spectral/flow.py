@@ -34,11 +34,11 @@ class Flow:
     def __init__(self, problem: Problem, space: Space) -> None:
         self.space, self.divergence = space, problem.energy.divergence
         self.target_function, self.start_function = map(space.normalised, (problem.energy.target, problem.initial))
-        self.log_target, log_start = space.evaluate(self.target_function), space.evaluate(self.start_function)
-        self.target, self.start = np.exp(self.log_target), np.exp(log_start)
+        self.log_target, self.log_start = map(space.evaluate, (self.target_function, self.start_function))
+        self.target, self.start = np.exp(self.log_target), np.exp(self.log_start)
         self._log_p = np.maximum(self.log_target, LEAST_LOG_TARGET)
         with np.errstate(invalid="ignore"):
-            log_y = log_start - self.log_target / 2
+            log_y = self.log_start - self.log_target / 2
             self._log_spread = space.log_mean(lambda *nodes: 2 * log_y)  # of q²/p
         far_out = not self._log_spread < 18 or (space.ignored_walls @ np.exp(log_y.ravel()) > 1e-4).any()
         self.theta = 1.0 if self.divergence.linear and far_out else 0.5
@@ -52,14 +52,17 @@ class Flow:
             *(_force(self.target_function, space, k) for k in range(len(self.scales))), strict=True
         )
         if not all(np.isfinite(array).all() for array in (self.log_target, *self.forces)):
-            raise refusal("the target is 0 in part of the box, so its potential is not smooth")
+            raise refusal("the target is 0 somewhere in the box, so its potential is not smooth")
         # Without walls, and where √p is safe to divide by, L is Schrödinger's operator: a third of the transforms.
         plain = self.theta == 0.5 and all(axis.periodic for axis in space.grid.axes) and self.log_target.min() > -15
         self._well = self._laplacian(self.lift) / self.lift if plain else None
 
-    def soften(self, tolerance: float) -> None:
-        """Cap the force where a linear flow never brings mass, which Cauchy-Schwarz tells, as ∫ q²/p never rises."""
-        least = 2 * np.log(tolerance / 10) - self._log_spread
+    def least_level(self, tolerance: float) -> float:
+        """The log p below which a linear flow never brings mass, which Cauchy-Schwarz tells, as ∫ q²/p never rises."""
+        return float(2 * np.log(tolerance / 10) - self._log_spread) if self.divergence.linear else -np.inf
+
+    def soften(self, least: float) -> None:
+        """Cap the force where log p is below the `least_level`."""
         for force, level in zip(self.forces, self._levels, strict=True):
             most = np.abs(force[level >= least]).max(initial=0)
             force.clip(-most, most, out=force)

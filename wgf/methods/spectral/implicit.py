@@ -16,6 +16,12 @@ from wgf.problem.grid import Array
 MOST_ITERATIONS = 12
 MOST_PRODUCTS = 30
 MOST_FAILURES = 30
+MOST_STUMBLES = 100
+TIGHTEST = 1e-6  # reduction of the residual in one linear solve
+
+
+class StalledError(UnresolvedError):
+    """Noise in the linear solves keeps the steps far shorter than the flow would allow."""
 
 
 class Implicit:
@@ -23,7 +29,7 @@ class Implicit:
         self._flow, self._weights, self._allowance = flow, flow.space.weights, max(tolerance / 30, 2e-14)
         self._history, self._preconditioner = History((self._weights * flow.start).ravel()), Preconditioner(flow)
         self._size, self._scratch = StepSize(1e-3 * tolerance / flow.divergence.curvature), np.empty(flow.start.size)
-        self._products, self._failures = 0, 0.0
+        self._products, self._failures, self._stumbles = 0, 0.0, 0
         self._best = self._wasted = np.inf  # products per digit with fresh factors, and those lost since to stale ones
         self._signed = flow.divergence.reach[0] == -np.inf or flow.divergence.pressure(np.array([-30.0])).ratio[0] > 0
         self.time, self.q = 0.0, flow.start
@@ -36,12 +42,18 @@ class Implicit:
                 self._size.reject(shorter)
                 if not shorter > max(1e-13 * self.time, 1e-40) or self._failures > MOST_FAILURES:
                     raise UnresolvedError
+            if self._stumbles > MOST_STUMBLES and goal - self.time > 1e3 * self._size.length:
+                raise StalledError
             yield self.time, self._products
 
     def _attempt(self, goal: float) -> float | None:
         """Take a step, or return the length to try instead."""
         history, order, shape = self._history, self._size.order, self.q.shape
         step, time = self._size.toward(self.time, goal)
+        # What a linear solve leaves over leaks mass across a high barrier, in proportion to the step. That noise shows
+        # in very stiff steps that stay far shorter than the time, or whose error is a good part of all that they move.
+        stiff = step * self._flow.divergence.curvature * self._preconditioner.outflow.min() > 1e3
+        self._stumbles += bool(stiff and 1e3 * step < min(self.time, goal - self.time))
         tau = history.formula(step, order, self._scratch)
         history.predict(step, min(order, len(history) - 1))
         guess, past = (masses.reshape(shape) / self._weights for masses in (history.trial, self._scratch))
@@ -63,6 +75,7 @@ class Implicit:
             orders = [k for k in (order - 1, order, order + 1) if 1 <= k <= HIGHEST_ORDER and k < len(history)]
             errors = {k: history.local_error(step, k, self._scratch) for k in orders}
         if not errors[order] <= 3 * self._allowance:
+            self._stumbles += bool(stiff and errors[order] > 0.01 * np.abs(history.trial - history.latest).sum())
             return step * max(1e-3, 0.8 * (self._allowance / errors[order]) ** (1 / (order + 1)))
         history.accept(step)
         self._size.accept(step, errors, self._allowance)
@@ -125,7 +138,7 @@ class Implicit:
 
         rhs = (scale * preconditioner.solve(residual)).ravel()
         size = float(np.sqrt(np.vdot(rhs, rhs)))
-        reduction = min(max(0.5 * tolerance / (size + TINY), 1e-6), 0.3)
+        reduction = min(max(0.5 * tolerance / (size + TINY), TIGHTEST), 0.3) if self._stumbles < 5 else TIGHTEST
         scaled, products = gmres(operator, rhs, reduction, MOST_PRODUCTS)
         self._products += products + 1
         self._best = min(self._best, max(products, 1) / -math.log(reduction))

@@ -18,8 +18,13 @@ MOST_ON_AN_AXIS = 2500
 MOST_IN_ALL = 400**2
 
 
-def refusal(cause: str) -> SolverError:
-    return SolverError(f"the spectral method cannot resolve this flow: {cause}. Use method: finite-volume")
+def refusal(cause: str, remedy: str = "") -> SolverError:
+    advice = f"{remedy}, or use" if remedy else "Use"
+    return SolverError(f"the spectral method cannot resolve this flow: {cause}. {advice} method: finite-volume")
+
+
+def finest(ndim: int) -> Shape:
+    return (min(MOST_ON_AN_AXIS, round(MOST_IN_ALL ** (1 / ndim))),) * ndim
 
 
 def allowed(shape: Sequence[int], slack: float = 1) -> bool:

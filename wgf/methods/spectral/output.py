@@ -7,6 +7,7 @@ import numpy as np
 
 from wgf.methods.base import Event, Snapshot, Step, Target
 from wgf.methods.diagnostics import moments
+from wgf.methods.spectral import dissipation
 from wgf.methods.spectral.flow import Flow
 from wgf.methods.spectral.run import Run
 from wgf.problem.divergences import NAMED
@@ -30,7 +31,7 @@ class Output:
             for function in (flow.target_function, flow.start_function)
         )
         yield Target(GridEnergy(self._grid, self._energy.divergence, log_target, self._energy.scale))
-        yield Snapshot(0.0, np.exp(log_start), self._diagnostics(flow, flow.start, 1e-200))
+        yield Snapshot(0.0, np.exp(log_start), self._diagnostics(flow, flow.start, dissipation.of_start(flow)))
         self.done = 1
 
     def record(self, run: Run, error: float) -> Iterator[Event]:
@@ -41,18 +42,15 @@ class Output:
             if (end := t if time == run.time else time / flow.clock) > last * (1 + 1e-14) or end == t:
                 yield Step(end, {"error": error, "iterations": products, **counts})
         density = np.maximum(flow.space.on_grid(run.q), 0) / self._volume
-        noise = self._tolerance * float(np.abs(run.q - flow.target).mean()) + 1e-200
-        yield Snapshot(t, density, self._diagnostics(flow, run.q, noise))
+        yield Snapshot(t, density, self._diagnostics(flow, run.q, dissipation.of_series(flow, run.q, self._tolerance)))
         self.done += 1
 
-    def _diagnostics(self, flow: Flow, q: Array, noise: float) -> dict[str, float | Array]:
-        """By the quadrature of the series. Where q is below `noise` it is not divided by."""
+    def _diagnostics(self, flow: Flow, q: Array, dissipated: float) -> dict[str, float | Array]:
+        """By the quadrature of the series."""
         space, f, scale = flow.space, flow.divergence, self._energy.scale
         weights = space.weights
         masses = (weights * np.maximum(q, 0), weights * flow.target, flow.log_target + np.log(weights))
         distance, kl = (g.between(*map(np.ravel, masses)) for g in (f, NAMED["reverse-kl"]))
-        with np.errstate(over="ignore", invalid="ignore"):
-            dissipation = float((weights * flow.current_squared(q) / np.maximum(q, noise)).sum())
         # |q - p| has corners, which spoil the quadrature, so it is summed on many more points.
         counts = [min(8 * size, max(size, 4096 if q.ndim == 1 else 256)) for size in q.shape]
         gaps = space.sample(q - flow.target, [(np.arange(count) + 0.5) / count for count in counts])
@@ -62,7 +60,7 @@ class Output:
             "mean": mean,
             "covariance": covariance,
             "energy": scale * (distance + f.offset),
-            "dissipation": scale * flow.clock * dissipation if dissipation < np.inf else np.inf,
+            "dissipation": scale * flow.clock * dissipated,
             "l1_to_target": float(np.abs(gaps).mean()),
             "kl_to_target": kl,
         }

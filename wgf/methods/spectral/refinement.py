@@ -7,14 +7,15 @@ steps, and their distance does that.
 
 import math
 from collections.abc import Generator, Iterator
-from contextlib import suppress
 from dataclasses import dataclass, replace
 
 import numpy as np
 
 from wgf.methods.base import Busy, Event, Remark, ticks_of
 from wgf.methods.spectral import modes, series
+from wgf.methods.spectral.blind_spots import BlindSpots
 from wgf.methods.spectral.flow import Flow, UnresolvedError
+from wgf.methods.spectral.implicit import StalledError
 from wgf.methods.spectral.modes import Shape
 from wgf.methods.spectral.output import Output
 from wgf.methods.spectral.run import Run
@@ -26,6 +27,8 @@ TWIN_MODES = 0.84
 TWIN_TOLERANCE = 5
 SCOUT_TOLERANCE = 3e-4
 COSTLY = 110**2  # modes, beyond which rough runs first tell whether more would do
+NOT_SMOOTH = "the target is not smooth (its potential has a jump, a steep step or a thin wall where mass passes)"
+STALLED = "mass moves so slowly, as over a high barrier, that round-off swamps the long steps to the end time"
 
 
 @dataclass(frozen=True)
@@ -34,6 +37,7 @@ class _Plan:
     periodic: tuple[bool, ...]
     step_tolerance: float
     failures: int = 0
+    stalled: bool = False
 
 
 class Refinement:
@@ -67,44 +71,78 @@ class Refinement:
 
     def _flow(self, plan: _Plan, share: float = 1) -> Flow:
         shape = plan.shape if share == 1 else modes.scaled(plan.shape, [share] * self._grid.ndim)
-        flow = Flow(self._problem, Space(self._grid, shape, plan.periodic))
+        return Flow(self._problem, Space(self._grid, shape, plan.periodic))
+
+    def _least_level(self, flow: Flow) -> float:
+        return flow.least_level(self._tolerance / max(1, self._times[-1] * flow.clock * flow.divergence.curvature))
+
+    def _softened(self, flow: Flow) -> Flow:
         if self._linear:
-            flow.soften(self._tolerance / max(1, self._times[-1] * flow.clock * flow.divergence.curvature))
+            flow.soften(self._least_level(flow))
         return flow
 
     def _attempt(self, plan: _Plan) -> Generator[Event, None, _Plan | None]:
         """Give the snapshots that this plan can vouch for, and return a better plan if that is not all."""
         flow = self._flow(plan)
+        spots = BlindSpots(flow, self._least_level(flow))
+        flow = self._softened(flow)
         ticks = ticks_of(self._times, flow.clock, flow.divergence.curvature)[self._output.done or 1 :]
-        explicit_steps = len(ticks) if series.affordable(flow, ticks) else None
+        # Mass could cross a blind spot unseen within one of the series' long steps.
+        explicit_steps = len(ticks) if series.affordable(flow, ticks) and not spots.found else None
         if flow.space.ignored_walls.any() and (not explicit_steps or plan.failures > 1):
             raise series.WallReachedError  # or may be: only the series keeps watch, and a seam may be what fails
         if not self._output.done:
             yield from self._output.opening(flow)
-        run = Run(flow, plan.step_tolerance, explicit_steps)
+        run = Run(flow, plan.step_tolerance, explicit_steps, spots if spots.found else None)
         if self._fixed:
-            yield from self._unchecked(run, ticks)
+            yield from self._unchecked(plan, run, spots, ticks)
             return None
 
-        twin = Run(self._flow(plan, TWIN_MODES), TWIN_TOLERANCE * plan.step_tolerance, explicit_steps)
+        twin = Run(self._softened(self._flow(plan, TWIN_MODES)), TWIN_TOLERANCE * plan.step_tolerance, explicit_steps)
         for tick in ticks.tolist():
-            error = np.inf
-            with suppress(UnresolvedError):
+            try:
                 yield from run.advance(tick, min(1e3 * self._tolerance, 0.03))
                 yield from twin.advance(tick)
-                error = run.error_beside(twin, self._tolerance)
+                error = run.error_beside(twin, self._tolerance) + run.harm
+            except StalledError:
+                if plan.stalled:
+                    raise modes.refusal(STALLED) from None
+                return replace(self._doubled(plan, STALLED), stalled=True)
+            except UnresolvedError:
+                error = np.inf
             if not error <= self._tolerance:
+                if self._blind(plan, run, spots):
+                    return self._doubled(plan, NOT_SMOOTH)
                 return (yield from self._better(plan, run, error))
             yield from self._output.record(run, error)
         return None
 
-    def _unchecked(self, run: Run, ticks: Array) -> Iterator[Event]:
+    def _blind(self, plan: _Plan, run: Run, spots: BlindSpots) -> bool:
+        """Has the run met a blind spot that more modes would see? One that none would is refused."""
+        if not run.blind(self._tolerance / 2):
+            return False
+        if spots.remain_in(self._flow(replace(plan, shape=modes.finest(self._grid.ndim)))):
+            raise modes.refusal(NOT_SMOOTH)
+        return True
+
+    def _doubled(self, plan: _Plan, cause: str) -> _Plan:
+        if not modes.allowed(shape := modes.scaled(plan.shape, [2] * self._grid.ndim)):
+            raise modes.refusal(cause)
+        return replace(plan, shape=shape, failures=plan.failures + 1)
+
+    def _unchecked(self, plan: _Plan, run: Run, spots: BlindSpots, ticks: Array) -> Iterator[Event]:
+        too_few = modes.refusal("the given modes are too few", "Leave `modes` out to let it choose")
         for tick in ticks.tolist():
             try:
                 yield from run.advance(tick, 1.0)
+            except StalledError:
+                raise modes.refusal(STALLED) from None
             except UnresolvedError:
-                raise modes.refusal("the given modes are too few; leave `modes` out to let it choose") from None
-            yield from self._output.record(run, max(run.worst_tails))
+                self._blind(plan, run, spots)
+                raise too_few from None
+            if self._blind(plan, run, spots):
+                raise too_few
+            yield from self._output.record(run, max(run.worst_tails) + run.harm)
         if max(run.worst_tails) > self._tolerance:
             yield Remark(
                 f"With these modes the series is cut off at about {max(run.worst_tails):.0e}, which is above the "
@@ -127,14 +165,14 @@ class Refinement:
         if error == np.inf and math.prod(grown(factor)) > COSTLY and not self._scouted:
             factor, self._scouted = max(factor, (yield from self._scout(plan))), True
         if not modes.allowed(grown(factor)):
-            raise modes.refusal(run.trouble())
+            raise modes.refusal(run.trouble(), "Try a smaller box or a looser tolerance")
         return replace(plan, shape=grown(factor), failures=plan.failures + 1)
 
     def _scout(self, plan: _Plan) -> Generator[Busy, None, float]:
         """How many times more modes the whole flow needs, by the tails of rough runs on half and on all."""
         tails = []
         for share in (0.5, 1):
-            scout = Run(self._flow(plan, share), SCOUT_TOLERANCE, None)
+            scout = Run(self._softened(self._flow(plan, share)), SCOUT_TOLERANCE, None)
             try:
                 yield from scout.advance(float(self._times[-1]) * scout.flow.clock, 0.1 / share**2)
                 tails.append(max(scout.worst_tails))

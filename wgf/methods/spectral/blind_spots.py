@@ -1,0 +1,90 @@
+"""Steps and thin walls in the potential that fall between the points at which a flow takes its force.
+
+A run and its twin would miss them alike, and p does not show them where it is tiny. A mere sharp bend, as between
+the parts of a mixture, is no blind spot: the force itself is rough there, so the twin tells if it matters.
+"""
+
+from collections.abc import Sequence
+from functools import reduce
+
+import numpy as np
+
+from wgf.methods.spectral.flow import Flow
+from wgf.methods.spectral.space import Space
+from wgf.methods.spectral.stencils import Stencils
+from wgf.problem.grid import Array
+
+SAFETY = 3  # times the roughness, up to which a difference may be the error of a stencil
+ROUND_OFF = 1e-13  # of log p, as differences magnify it
+
+
+class BlindSpots:
+    """The blind spots of a flow where log p is at least `least_level`, and the mass that has met them."""
+
+    def __init__(self, flow: Flow, least_level: float) -> None:
+        self._flow, self._heights = flow, _heights(flow)
+        self._heights[flow.log_target < least_level] = 0
+        self.found = bool(self._heights.any())
+        self._passed, self._held = np.zeros((2, *flow.space.shape))
+
+    def watch(self, q: Array, step: float) -> None:
+        """Count the mass that has crossed each node in a step that ends with `q`, and that lies on it."""
+        flow, space = self._flow, self._flow.space
+        per_length = (np.sqrt(scale) / basis.weights for basis, scale in zip(space.bases, flow.scales, strict=True))
+        self._passed += step * space.weights * np.sqrt(flow.current_squared(q)) * reduce(np.maximum.outer, per_length)
+        self._held = np.maximum(self._held, space.weights * np.abs(q))
+
+    @property
+    def harm(self) -> float:
+        """About the L1 error that they have caused so far."""
+        return float((self._heights * (self._passed + self._held)).sum()) if self.found else 0.0
+
+    def remain_in(self, finer: Flow) -> bool:
+        """Would a flow on more modes miss a good part of what has done the harm?"""
+        heights = _gather(_heights(finer), [basis.nodes for basis in finer.space.bases], self._flow.space)
+        return bool((heights * (self._passed + self._held)).sum() > 0.1 * self.harm)
+
+
+@np.errstate(invalid="ignore")
+def _heights(flow: Flow) -> Array:
+    """By node, the change of log p nearby that the force does not account for, up to 1."""
+    space, log_p = flow.space, flow.log_target
+    centres = [(np.arange(cells) + 0.5) / cells for cells in space.grid.shape]
+    heights, predicted = np.zeros(space.shape), log_p
+    slack = noise = ROUND_OFF * (1 + np.abs(log_p))
+    stencils = [Stencils(basis.nodes, space.grid.axes[k].periodic, k) for k, basis in enumerate(space.bases)]
+    for index, (basis, axis, on_nodes) in enumerate(zip(space.bases, space.grid.axes, stencils, strict=True)):
+        faces = basis.faces[: basis.size - 1 + axis.periodic]
+        predicted = on_nodes.value(predicted, centres[index])
+        roughness = on_nodes.roughness(log_p)
+        for across in stencils[:index] + stencils[index + 1 :]:
+            roughness = across.widen(roughness)
+        slack = slack + SAFETY * roughness
+
+        # Between nodes, the force must be the slope of -log p. The axis comes last here.
+        force, last = flow.forces[index][..., : len(faces)], log_p.ndim - 1
+        missed = np.abs(force + on_nodes.slope(log_p, faces).swapaxes(index, -1))
+        missed -= SAFETY * Stencils(faces, axis.periodic, last).roughness(force)
+        gaps = np.diff(basis.nodes, append=basis.nodes[0] + 1)[: len(faces)]
+        steps, along = missed * gaps - noise.swapaxes(index, -1)[..., : len(faces)], heights.swapaxes(index, -1)
+        for nodes in (np.arange(len(faces)), np.arange(1, len(faces) + 1) % basis.size):
+            along[..., nodes] = np.maximum(along[..., nodes], steps)
+
+    # At the user's cell centres, log p must be what the nodes predict.
+    walls = np.abs(space.evaluate(flow.target_function, [axis.centres for axis in space.grid.axes]) - predicted)
+    walls -= slack[np.ix_(*_nearest(centres, space))]
+    return np.minimum(np.maximum(heights, _gather(walls, centres, space)), 1)
+
+
+def _nearest(points: Sequence[Array], space: Space) -> list[np.ndarray]:
+    """For each axis, the nodes of its points."""
+    return [np.searchsorted(b.faces[: b.size - 1], along) for b, along in zip(space.bases, points, strict=True)]
+
+
+def _gather(values: Array, points: Sequence[Array], space: Space) -> Array:
+    """For each node, the greatest positive value on the product of `points` around it."""
+    greatest = np.zeros(space.shape)
+    if len((places := np.nonzero(values > 0))[0]):
+        nodes = tuple(nearest[place] for nearest, place in zip(_nearest(points, space), places, strict=True))
+        np.maximum.at(greatest, nodes, values[places])
+    return greatest
