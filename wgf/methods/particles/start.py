@@ -37,11 +37,11 @@ def _fill(points: Array, density: Density, grid: Grid, rng: np.random.Generator)
         for batch in np.array_split(points, 1 + len(points) // 2**22):
             batch[:] = batch[rng.permutation(len(batch))]
     elif isinstance(density, Point):
-        points[:] = density.position
+        points[:] = density.at
         _wrap(points, grid)
     elif not (isinstance(density, Gaussian) and _fill_normal(points, density, grid, rng)):
         table = grid if isinstance(density, Uniform) else finer(density, grid, max(FINE_CELLS[grid.ndim], *grid.shape))
-        _fill_from_cells(points, np.exp(density.log_cells(table)), table, rng)
+        fill_from_cells(points, np.exp(density.log_cells(table)), table, rng)
 
 
 def _fill_normal(points: Array, density: Gaussian, grid: Grid, rng: np.random.Generator) -> bool:
@@ -67,7 +67,7 @@ def _wrap(points: Array, grid: Grid) -> Array:
     return np.all([(axis.low <= x) & (x <= axis.high) for x, axis in zip(points.T, grid.axes, strict=True)], 0)
 
 
-def _fill_from_cells(points: Array, density: Array, grid: Grid, rng: np.random.Generator) -> None:
+def fill_from_cells(points: Array, density: Array, grid: Grid, rng: np.random.Generator) -> None:
     below = np.cumsum(density)
     for batch in np.array_split(points, 1 + len(points) // BATCH):
         cells = np.unravel_index(np.searchsorted(below, below[-1] * rng.random(len(batch)), "right"), grid.shape)

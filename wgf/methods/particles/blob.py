@@ -1,0 +1,104 @@
+"""Particles that move down the energy of their own density estimate, for every divergence.
+
+Each step counts the particles into blobs, the cells of a private mesh that is sized to their spread and number.
+The velocity -grad δF/δq of that estimate is far too stiff to follow explicitly, so it is taken at the end of the
+step, which is the JKO step of the estimate. Nothing but the particles is carried from one step to the next.
+"""
+
+import math
+from collections.abc import Iterator
+
+import numpy as np
+
+from wgf.methods.base import Step
+from wgf.methods.jko.step import JKOStep
+from wgf.methods.particles.binning import bandwidths, histogram, smoothed
+from wgf.methods.particles.sampler import Sampler
+from wgf.methods.particles.start import finer
+from wgf.methods.particles.tracks import carry
+from wgf.problem.densities.base import LogFunction
+from wgf.problem.grid import Array, Grid
+from wgf.problem.grid_energy import GridEnergy
+from wgf.problem.problem import Problem
+
+MOST_CELLS = {1: 4096, 2: 128}  # on each axis, for 100,000 particles
+
+
+class Blob(Sampler):
+    def __init__(self, problem: Problem, points: Array, step: float | None, seed: int, end: float) -> None:
+        super().__init__(problem, points, step, seed, end)
+        grid, count = problem.grid, len(points)
+        self._most = round(MOST_CELLS[grid.ndim] * max(count / 1e5, 1) ** (1 / (grid.ndim + 4)))
+        table = finer(problem.energy.target, grid, 4 * self._most)
+
+        def log_mass(function: LogFunction) -> float:
+            return float(np.logaddexp.reduce(np.broadcast_to(function(*table.mesh), table.shape), axis=None))
+
+        self._log_target = problem.energy.target.log_function(grid, log_mass)
+        self._box = _box(points, np.exp(problem.energy.target.log_cells(table)), table)
+        self._mesh = Grid(**self._box.describe() | {"cells": self._most})
+        self._rng, self._jittered = np.random.default_rng([seed, 1]), False
+        # A step errs by about a quarter of what it moves in L1.
+        self._change, self._length = min(5 / math.sqrt(count), 0.2), step or end / 1e3
+
+    def advance(self, start: float, stop: float) -> Iterator[Step]:
+        t = start
+        while t < stop:
+            energy, before = self._estimate()
+            while True:
+                count = math.ceil((stop - t) / self._length - 1e-9)
+                length = (stop - t) / count
+                after = JKOStep(energy, before, length, 1e-2).density
+                widths = 2 * np.array([axis.width for axis in energy.grid.axes])  # which hides the noise of counting
+                change = energy.grid.integrate(np.abs(smoothed(after - before, energy.grid, widths)))
+                self._length = self.step or length * min(
+                    max(self._change / (change + 1e-300), 0.01), 4 if count > 1 else 1e3
+                )
+                if self.step or change < 2.5 * self._change or length < 1e-12 * stop:
+                    break
+            carry(self.points, before, after, energy.grid)
+            t = stop if count == 1 else t + length
+            yield Step(t, {})
+
+    def _estimate(self) -> tuple[GridEnergy, Array]:
+        """The energy on a mesh that suits the particles as they are now, and their density on it."""
+        widths = 1.5 * bandwidths(histogram(self.points, self._mesh), self._mesh, len(self.points))
+        if self._box.ndim == 1:
+            widths /= 3  # where cells are cheap, and full enough
+        cells = [
+            int(np.clip(axis.length / width, 16, self._most))
+            for axis, width in zip(self._box.axes, widths, strict=True)
+        ]
+        self._mesh = mesh = Grid(**self._box.describe() | {"cells": cells})
+        if not self._jittered:
+            self._jitter()
+        log_target = np.broadcast_to(self._log_target(*mesh.mesh), mesh.shape)
+        log_target = log_target - log_target.max()
+        log_target -= math.log(mesh.integrate(np.exp(log_target)))
+        energy = self.problem.energy
+        return GridEnergy(mesh, energy.divergence, log_target, energy.scale), histogram(self.points, mesh)
+
+    def _jitter(self) -> None:
+        """No velocity can part particles that coincide, as those of a point mass do."""
+        self._jittered = True
+        for x, axis in zip(self.points.T, self._mesh.axes, strict=True):
+            x += axis.width * (self._rng.random(len(x)) - 0.5)
+            x[:] = (
+                axis.low + (x - axis.low) % axis.length
+                if axis.periodic
+                else axis.high - abs(axis.length - abs(x - axis.low))
+            )
+
+
+def _box(points: Array, target: Array, table: Grid) -> Grid:
+    """The part of the domain that holds the particles and the target, between which the flow stays."""
+    bounds = {}
+    for index, axis in enumerate(table.axes):
+        below = np.cumsum(target.swapaxes(0, index).reshape(axis.cells, -1).sum(1))
+        low, high = axis.centres[np.searchsorted(below, below[-1] * np.array([1e-6, 1 - 1e-6]))]
+        low, high = min(low, points[:, index].min()), max(high, points[:, index].max())
+        margin = 0.05 * (high - low) + axis.width
+        bounds[axis.name] = (
+            (axis.low, axis.high) if axis.periodic else (max(low - margin, axis.low), min(high + margin, axis.high))
+        )
+    return Grid(**table.describe() | bounds)
