@@ -14,7 +14,7 @@ import psutil
 from numpy.typing import ArrayLike
 
 from wgf.errors import InputError, SolverError, WgfError
-from wgf.methods import FiniteVolume
+from wgf.methods import FiniteVolume, Particles
 from wgf.methods.base import Busy, Event, Method, Remark, Snapshot, Step, Target
 from wgf.problem.densities import DensityLike
 from wgf.problem.energy import FDivergence
@@ -61,8 +61,8 @@ def solve(
     method = FiniteVolume() if method is None else method
     _check_kinds(energy, grid, method)
     problem, times = Problem(energy, initial, grid), _snapshot_times(times)
-    stored = 8 * grid.size * len(times)
-    _check_memory(grid, method.memory(grid), stored if output is None else 0)
+    stored = method.snapshot_bytes(grid) * len(times)
+    check_memory(grid, method, stored if output is None else 0)
     if output is not None:
         check_output(Path(output), force, stored)
 
@@ -71,6 +71,8 @@ def solve(
     first = next(rows)
     journal.remarks[:0] = problem.remarks()
     config = {**_describe(problem, times, method), **(config or {})}
+    if isinstance(method, Particles):  # whose default sampler depends on the equation
+        config["solver"] = {**config["solver"], "sampler": method.sampler_for(problem)}
     least = energy.scale * energy.divergence.offset
     header = Header(
         grid,
@@ -177,15 +179,20 @@ def _snapshot_times(times: ArrayLike) -> Array:
     raise InputError(f"expected finite times that increase from 0, such as [0, 0.5, 1], got {times!r}", "time")
 
 
-def _check_memory(grid: Grid, working: int, stored: int) -> None:
-    if working + stored > _memory_limit():
-        remedy = "store fewer snapshots, or give an `output` file" if working < _memory_limit() else "use fewer cells"
-        raise InputError(
-            f"{' x '.join(map(str, grid.shape))} cells need {(working + stored) / 1e9:.3g} GB of memory, "
-            f"and this machine has {_memory_limit() / 1e9:.3g} GB; {remedy}",
-            "domain",
-            "cells",
-        )
+def check_memory(grid: Grid, method: Method, stored: int) -> None:
+    """Refuse a run that does not fit in memory beside `stored` bytes of snapshots."""
+    working = method.memory(grid)
+    if working + stored <= _memory_limit():
+        return
+    amount, things, key = " x ".join(map(str, grid.shape)), "cells", ("domain", "cells")
+    if isinstance(method, Particles) and method.count > grid.size:
+        amount, things, key = f"{method.count:,}", "particles", ("solver", "count")
+    remedy = "store fewer snapshots, or give an `output` file" if working < _memory_limit() else f"use fewer {things}"
+    raise InputError(
+        f"{amount} {things} need {(working + stored) / 1e9:.3g} GB of memory, "
+        f"and this machine has {_memory_limit() / 1e9:.3g} GB; {remedy}",
+        *key,
+    )
 
 
 @cache

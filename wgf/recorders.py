@@ -110,7 +110,7 @@ def check_output(output: Path, force: bool, size: int) -> None:
     if size > free:
         raise InputError(
             f"{output} would take {size / 1e9:.3g} GB, and its disk has {free / 1e9:.3g} GB free; "
-            "store fewer snapshots, use fewer cells, or choose another output"
+            "store fewer snapshots, use fewer cells or particles, or choose another output"
         )
 
 

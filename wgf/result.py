@@ -38,6 +38,7 @@ class Result:
     `t`, `x`, `y`: the snapshot times and the cell centres.
     `density`, `target`: shaped (t, x[, y]) and (x[, y]).
     `mass`, `mean`, `covariance`, `energy`, `dissipation`, `l1_to_target`, `kl_to_target`: one row for each snapshot.
+    `particles`: shaped (t, particle, axis), from the particle method only.
     `steps`: one array for each quantity that the method recorded at its time steps, `t` among them.
     `status`: "complete", or why not. An unfinished result holds its finished snapshots only.
     `remarks`: what you should know before you trust the numbers.
@@ -73,11 +74,11 @@ class Result:
 
     def velocity(self, snapshot: int = -1) -> Array:
         """The velocity -grad(δF/δq) at the cell centres, shaped (x[, y], axis)."""
-        return self._grid_energy.velocity(np.array(self.density[snapshot]))
+        return self.grid_energy.velocity(np.array(self.density[snapshot]))
 
     def current(self, snapshot: int = -1) -> Array:
         """The flux of mass, density times velocity, at the cell centres, shaped (x[, y], axis)."""
-        return self._grid_energy.current(np.array(self.density[snapshot]))
+        return self.grid_energy.current(np.array(self.density[snapshot]))
 
     def plot(
         self, what: str = "overview", *, ax: "Axes | None" = None, snapshots: int | Sequence[int] | None = None
@@ -88,7 +89,8 @@ class Result:
         return plot(self, what=what, ax=ax, snapshots=snapshots)
 
     @cached_property
-    def _grid_energy(self) -> "GridEnergy":
+    def grid_energy(self) -> "GridEnergy":
+        """The energy on the grid as it was stored, which needs none of the run's files or functions."""
         from wgf.problem.energy import GridEnergy
 
         return GridEnergy.restore(self.grid, self.config["energy"], self._energy_arrays)

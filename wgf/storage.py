@@ -25,7 +25,9 @@ UNFINISHED = "unfinished: the run is still going, was killed, or ran out of disk
 ENERGY_GROUP = "energy_arrays"
 HEADER_ATTRIBUTES = ("equation", "label", "method", "target_energy")
 # The names of a row's dimensions. xarray needs the two of a matrix to differ.
-ROW_DIMENSIONS = {"mean": ("axis",), "covariance": ("axis", "other_axis")}
+ROW_DIMENSIONS = {"mean": ("axis",), "covariance": ("axis", "other_axis"), "particles": ("particle", "axis")}
+# The series that may not fit in memory.
+LARGE = ("density", "particles")
 
 Row = Mapping[str, float | Array]
 
@@ -51,8 +53,8 @@ def lay_out(stream: BinaryIO, header: Header, first: Row, count: int, remarks: l
             _name_dimensions(dataset, space if values.shape == header.grid.shape else _numbered(name, values.ndim))
 
         for name, row in first.items():
-            # To fill the density would be to write it twice.
-            fill = None if name == "density" else np.nan
+            # To fill a large series would be to write it twice.
+            fill = None if name in LARGE else np.nan
             file.create_dataset(name, (count, *np.shape(row)), "f8", fillvalue=fill)[0] = row
         file["t"].make_scale("t")
         dimensions = {"density": space, **ROW_DIMENSIONS}
@@ -122,7 +124,7 @@ def _result(file: h5py.File, stream: BinaryIO, path: Path) -> Result:
     series = {"t": file["t"][:finished]}
     for name, item in file.items():
         if isinstance(item, h5py.Dataset) and item.ndim and "t" in item.dims[0]:
-            series[name] = _mapped(item, stream)[:finished] if name == "density" else item[:finished]
+            series[name] = _mapped(item, stream)[:finished] if name in LARGE else item[:finished]
     arrays = {**file[ENERGY_GROUP], **({"target": file["target"]} if "target" in file else {})}
     energy_arrays = {name: item[()] for name, item in arrays.items() if not item.is_scale}
     steps = {name: item[()] for name, item in file["steps"].items() if not item.is_scale}

@@ -16,6 +16,7 @@ def summary(result: Result) -> str:
     lines = [
         ("equation", result.equation),
         ("solver", f"{result.method}, {cells} cells{steps}, {len(result.t)} snapshots to t = {result.t[-1]:g}"),
+        *([("particles", _sampling(result))] if "particles" in result.series else []),
         *(
             (label, f"{result.series[name][0]:.6g} -> {result.series[name][-1]:.6g}")
             for name, label in (("energy", "energy"), ("l1_to_target", "L1 to target"))
@@ -26,6 +27,16 @@ def summary(result: Result) -> str:
         *(("remark", remark) for remark in result.remarks),
     ]
     return "\n".join(f"{label:14}{text}" for label, text in lines)
+
+
+def _sampling(result: Result) -> str:
+    solver = result.config["solver"]
+    text = f"{solver['count']:,} by {solver['sampler']}, seed {solver['seed']}"
+    if len(result.steps.get("acceptance", ())):
+        # A row may stand for a batch of steps, so each counts for the time that it covers.
+        rate = np.average(result.steps["acceptance"], weights=np.diff(result.steps["t"], prepend=0))
+        text += f", acceptance rate {rate:.2%}"
+    return text
 
 
 def details(result: Result) -> str:

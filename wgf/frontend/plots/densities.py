@@ -5,6 +5,7 @@ from typing import Any
 import numpy as np
 from matplotlib.axes import Axes
 
+from wgf.frontend.plots import particles
 from wgf.frontend.plots.style import TARGET, Curve, ramp, time_label
 from wgf.problem.grid import Array, Grid
 from wgf.result import Result
@@ -15,7 +16,8 @@ CONTOUR_MASSES = (0.9, 0.5)
 def profiles(ax: Axes, result: Result, indices: list[int]) -> None:
     """Snapshots of one 1D result, coloured by time."""
     ax.fill_between(result.x, result.target, color="0.92", linewidth=0)
-    for index, colour in zip(indices, ramp(len(indices)), strict=True):
+    colours = ramp(len(indices))
+    for index, colour in zip(indices, colours, strict=True):
         _outline(ax, result.grid, result.density[index], color=colour, label=time_label(result.t[index]))
     _outline(ax, result.grid, result.target, label="target $p$", **TARGET)
     _frame(ax, result.grid)
@@ -23,6 +25,8 @@ def profiles(ax: Axes, result: Result, indices: list[int]) -> None:
     later = [result.density[index].max() for index in indices if index > 0]
     if later:
         ax.set_ylim(top=min(ax.get_ylim()[1], 2 * max(*later, result.target.max())))
+    if "particles" in result.series:
+        particles.rugs(ax, [result.particles[index] for index in indices], colours)
     ax.legend()
 
 
@@ -34,6 +38,8 @@ def maps(panels: list[Axes], result: Result, indices: list[int]) -> None:
         image = ax.imshow(
             (q / q.max()).T, "Blues", vmin=0, vmax=1, origin="lower", extent=(x.low, x.high, y.low, y.high)
         )
+        if "particles" in result.series:
+            particles.dots(ax, result.particles[index])
         _outline(ax, result.grid, result.target, label="target $p$", **(TARGET | {"linewidth": 0.6}))
         _frame(ax, result.grid)
         ax.set_title(time_label(result.t[index]))
