@@ -191,6 +191,7 @@ def test_an_extreme_ratio_is_refused_with_remedies_that_work():
         ("5*(x < 7)*(x > 6.9)", 9, Spectral()),
         ("5*(x < 7)*(x > 6.99)", 9, Spectral()),
         ("-2*tanh((x - 7)/1e-4)", 9, Spectral()),
+        ("0.01*(x < 8.32)", 9, Spectral(1e-5)),
         ("2*(x > 4.5)", 6, Spectral(1e-5)),
         ("5*(x < 7)", 9, Spectral(modes=300)),
     ],

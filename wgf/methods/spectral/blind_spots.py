@@ -9,7 +9,7 @@ from functools import reduce
 
 import numpy as np
 
-from wgf.methods.spectral.flow import Flow
+from wgf.methods.spectral.flow import Flow, force_at
 from wgf.methods.spectral.space import Space
 from wgf.methods.spectral.stencils import Stencils
 from wgf.problem.grid import Array
@@ -21,9 +21,9 @@ ROUND_OFF = 1e-13  # of log p, as differences magnify it
 class BlindSpots:
     """The blind spots of a flow where log p is at least `least_level`, and the mass that has met them."""
 
-    def __init__(self, flow: Flow, least_level: float) -> None:
+    def __init__(self, flow: Flow, least_level: float, tolerance: float) -> None:
         self._flow, self._heights = flow, _heights(flow)
-        self._heights[flow.log_target < least_level] = 0
+        self._heights[(flow.log_target < least_level) | (self._heights < tolerance / 100)] = 0
         self.found = bool(self._heights.any())
         self._passed, self._held = np.zeros((2, *flow.space.shape))
 
@@ -53,27 +53,36 @@ def _heights(flow: Flow) -> Array:
     heights, predicted = np.zeros(space.shape), log_p
     slack = noise = ROUND_OFF * (1 + np.abs(log_p))
     stencils = [Stencils(basis.nodes, space.grid.axes[k].periodic, k) for k, basis in enumerate(space.bases)]
-    for index, (basis, axis, on_nodes) in enumerate(zip(space.bases, space.grid.axes, stencils, strict=True)):
-        faces = basis.faces[: basis.size - 1 + axis.periodic]
+    for index, (basis, on_nodes) in enumerate(zip(space.bases, stencils, strict=True)):
         predicted = on_nodes.value(predicted, centres[index])
         roughness = on_nodes.roughness(log_p)
         for across in stencils[:index] + stencils[index + 1 :]:
             roughness = across.widen(roughness)
         slack = slack + SAFETY * roughness
 
-        # Between nodes, the force must be the slope of -log p. The axis comes last here.
-        force, last = flow.forces[index][..., : len(faces)], log_p.ndim - 1
-        missed = np.abs(force + on_nodes.slope(log_p, faces).swapaxes(index, -1))
-        missed -= SAFETY * Stencils(faces, axis.periodic, last).roughness(force)
-        gaps = np.diff(basis.nodes, append=basis.nodes[0] + 1)[: len(faces)]
-        steps, along = missed * gaps - noise.swapaxes(index, -1)[..., : len(faces)], heights.swapaxes(index, -1)
-        for nodes in (np.arange(len(faces)), np.arange(1, len(faces) + 1) % basis.size):
+        steps, along = _steps(flow, index, on_nodes, noise), heights.swapaxes(index, -1)
+        for nodes in (np.arange(steps.shape[-1]) + np.array([[0], [1]])) % basis.size:
             along[..., nodes] = np.maximum(along[..., nodes], steps)
 
     # At the user's cell centres, log p must be what the nodes predict.
     walls = np.abs(space.evaluate(flow.target_function, [axis.centres for axis in space.grid.axes]) - predicted)
     walls -= slack[np.ix_(*_nearest(centres, space))]
     return np.minimum(np.maximum(heights, _gather(walls, centres, space)), 1)
+
+
+def _steps(flow: Flow, index: int, on_nodes: Stencils, noise: Array) -> Array:
+    """By how much the force misses the change of log p from each node to the next, along an axis that comes last."""
+    basis, periodic, last = flow.space.bases[index], flow.space.grid.axes[index].periodic, noise.ndim - 1
+    faces = basis.faces[: basis.size - 1 + periodic]
+    force, gaps = flow.forces[index][..., : len(faces)], np.diff(basis.nodes, append=basis.nodes[0] + 1)[: len(faces)]
+    steps = gaps * np.abs(force + on_nodes.slope(flow.log_target, faces).swapaxes(index, -1))
+    steps -= noise.swapaxes(index, -1)[..., : len(faces)]
+    if (steps > 0).any():
+        # A bend makes the force rough wherever it is taken. A step that happens to lie on a face does so only there.
+        between, _ = force_at(flow.target_function, flow.space, index, basis.nodes, basis.weights)
+        roughness = Stencils(basis.nodes, periodic, last).roughness(between)[..., : len(faces)]
+        steps -= SAFETY * gaps * np.fmin(roughness, Stencils(faces, periodic, last).roughness(force))
+    return steps
 
 
 def _nearest(points: Sequence[Array], space: Space) -> list[np.ndarray]:

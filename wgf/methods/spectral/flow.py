@@ -110,15 +110,21 @@ def _drift(slope: Array, value: Array, force: Array, theta: float, scale: float)
 
 
 def _force(log_target: LogFunction, space: Space, index: int) -> tuple[Array, Array]:
-    """V' and log p, by differences of sixth order over a small part of the nodes' spacing: V need not be resolved."""
-    basis, axis = space.bases[index], space.grid.axes[index]
-    step = np.diff(basis.nodes, append=basis.nodes[0] + 1)[: len(basis.faces)] / 32
-    positions = list(space.positions)
-    positions[index] = axis.low + axis.length * ((basis.faces + np.outer([-3, -2, -1, 1, 2, 3], step)) % 1).ravel()
+    """V' and log p on the faces."""
+    basis = space.bases[index]
+    gaps = np.diff(basis.nodes, append=basis.nodes[0] + 1)[: len(basis.faces)]
+    force, level = force_at(log_target, space, index, basis.faces, gaps)
+    if basis.periodic and not space.grid.axes[index].periodic:
+        force[..., -1] = 0
+    return force, level
+
+
+def force_at(log_target: LogFunction, space: Space, index: int, points: Array, gaps: Array) -> tuple[Array, Array]:
+    """V' and log p, by differences of sixth order over a small part of the points' `gaps`: V need not be resolved."""
+    axis, step, positions = space.grid.axes[index], gaps / 32, list(space.positions)
+    positions[index] = axis.low + axis.length * ((points + np.outer([-3, -2, -1, 1, 2, 3], step)) % 1).ravel()
     values = space.evaluate(log_target, positions).swapaxes(index, -1)
     values = values.reshape(*values.shape[:-1], 6, -1)
     with np.errstate(invalid="ignore"):
         force = np.array([1, -9, 45, -45, 9, -1]) @ values / (60 * step)
-    if basis.periodic and not axis.periodic:
-        force[..., -1] = 0
     return np.ascontiguousarray(force), values[..., 2, :].copy()

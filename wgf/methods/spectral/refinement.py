@@ -84,7 +84,7 @@ class Refinement:
     def _attempt(self, plan: _Plan) -> Generator[Event, None, _Plan | None]:
         """Give the snapshots that this plan can vouch for, and return a better plan if that is not all."""
         flow = self._flow(plan)
-        spots = BlindSpots(flow, self._least_level(flow))
+        spots = BlindSpots(flow, self._least_level(flow), self._tolerance)
         flow = self._softened(flow)
         ticks = ticks_of(self._times, flow.clock, flow.divergence.curvature)[self._output.done or 1 :]
         # Mass could cross a blind spot unseen within one of the series' long steps.
