@@ -10,6 +10,7 @@ from collections.abc import Iterator
 
 import numpy as np
 
+from wgf.errors import SolverError
 from wgf.methods.base import Step
 from wgf.methods.jko.step import JKOStep
 from wgf.methods.particles.binning import bandwidths, histogram, smoothed
@@ -39,7 +40,7 @@ class Blob(Sampler):
         self._mesh = Grid(**self._box.describe() | {"cells": self._most})
         self._rng, self._jittered = np.random.default_rng([seed, 1]), False
         # A step errs by about a quarter of what it moves in L1.
-        self._change, self._length = min(5 / math.sqrt(count), 0.2), step or end / 1e3
+        self._change, self._length = min(3.5 / math.sqrt(count), 0.2), step or end / 1e3
 
     def advance(self, start: float, stop: float) -> Iterator[Step]:
         t = start
@@ -48,17 +49,26 @@ class Blob(Sampler):
             while True:
                 count = math.ceil((stop - t) / self._length - 1e-9)
                 length = (stop - t) / count
-                after = JKOStep(energy, before, length, 1e-2).density
-                widths = 2 * np.array([axis.width for axis in energy.grid.axes])  # which hides the noise of counting
-                change = energy.grid.integrate(np.abs(smoothed(after - before, energy.grid, widths)))
-                self._length = self.step or length * min(
-                    max(self._change / (change + 1e-300), 0.01), 4 if count > 1 else 1e3
-                )
-                if self.step or change < 2.5 * self._change or length < 1e-12 * stop:
+                after, change = self._try(energy, before, length, last=bool(self.step) or length < 1e-12 * stop)
+                growth = min(max(self._change / (change + 1e-300), 0.01), 4 if count > 1 else 1e3)
+                self._length = self.step or length * growth
+                if after is not None:
                     break
             carry(self.points, before, after, energy.grid)
             t = stop if count == 1 else t + length
             yield Step(t, {})
+
+    def _try(self, energy: GridEnergy, before: Array, length: float, last: bool) -> tuple[Array | None, float]:
+        """The density after a step, or None if a shorter one is wanted and this is not the `last` try; and its change."""
+        try:
+            after = JKOStep(energy, before, length, 1e-2).density
+        except SolverError:
+            if last:
+                raise
+            return None, 4 * self._change
+        widths = 2 * np.array([axis.width for axis in energy.grid.axes])  # which hides the noise of counting
+        change = energy.grid.integrate(np.abs(smoothed(after - before, energy.grid, widths)))
+        return after if last or change < 2.5 * self._change else None, change
 
     def _estimate(self) -> tuple[GridEnergy, Array]:
         """The energy on a mesh that suits the particles as they are now, and their density on it."""
