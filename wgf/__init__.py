@@ -17,6 +17,7 @@ if TYPE_CHECKING:
     from wgf.frontend.comparison import compare as compare
     from wgf.frontend.experiment import run as run
     from wgf.frontend.plots import plot as plot
+    from wgf.frontend.validation import validate as validate
     from wgf.methods import FiniteVolume as FiniteVolume
     from wgf.methods import JKO as JKO
     from wgf.methods import Particles as Particles
@@ -41,6 +42,7 @@ else:
         "frontend.comparison": ["compare"],
         "frontend.experiment": ["run"],
         "frontend.plots": ["plot"],
+        "frontend.validation": ["validate"],
         "methods": ["FiniteVolume", "JKO", "Particles", "Spectral"],
         "methods.jko": ["jko_step"],
         "transport": ["w2"],

@@ -3,6 +3,7 @@
 import json
 import logging
 import time
+from collections.abc import Callable
 from pathlib import Path
 from typing import Any
 
@@ -12,6 +13,7 @@ from wgf import __version__
 from wgf.errors import InputError, WgfError
 
 FILE = click.Path(path_type=Path, readable=False)
+VERDICT_STATUS = {"agree": 0, "disagree": 1, "no verdict": 3}
 
 
 class Commands(click.Group):
@@ -51,7 +53,7 @@ def main(traceback: bool) -> None:
       wgf examples double_well > double_well.yaml
       wgf run double_well.yaml --plot
 
-    Exit status: 0 done, 1 the run failed, 2 bad input.
+    Exit status: 0 done, 1 the run or check failed, 2 bad input, 3 no verdict.
     """
     logging.basicConfig(format="%(message)s")
     logging.getLogger("wgf").setLevel(logging.INFO)
@@ -134,6 +136,32 @@ def compare(a: Path, b: Path, as_json: bool) -> None:
     click.echo(json.dumps(columns, default=list) if as_json else reports.table(columns))
 
 
+@main.command()
+@click.argument("result", type=FILE)
+@click.option("--count", type=int, help="The number of particles.  [default: 100000]")
+@click.option("--seed", type=int, help="Fixes the outcome.  [default: drawn, and printed]")
+@click.option("-o", "--output", "--figure", type=FILE, help="Draw the comparison in this .png, .pdf, .svg, ...")
+def validate(result: Path, count: int | None, seed: int | None, output: Path | None) -> None:
+    """Check a result against particles that never see it.
+
+    Exit status: 0 they agree, 1 they do not, 2 bad input, 3 the check is not accurate enough to give a verdict.
+    """
+    from wgf.frontend import progress, validation
+    from wgf.frontend.interrupts import between_steps
+
+    (loaded,) = _load(result)
+    if output:
+        from wgf.frontend.plots.files import check_format
+
+        check_format(output)
+    with progress.shown() as report, between_steps(report) as watch:
+        outcome = validation.validate(loaded, count=count, seed=seed, progress=watch)
+    click.echo(outcome)
+    if output:
+        _save(outcome.plot, output)
+    click.get_current_context().exit(VERDICT_STATUS[outcome.verdict])
+
+
 def _load(*paths: Path) -> list[Any]:
     """The results, with a warning for each that is unfinished."""
     from wgf.storage import load
@@ -156,11 +184,16 @@ def _default_figure(results: list[Path]) -> Path:
 
 
 def _draw(results: list[Any], path: Path, **options: Any) -> None:
+    from wgf.frontend import plots
+
+    _save(lambda: plots.plot(*results, **options), path)
+
+
+def _save(draw: Callable[[], Any], path: Path) -> None:
     import matplotlib
 
     matplotlib.use("agg")
-    from wgf.frontend import plots
     from wgf.frontend.plots.files import save
 
-    save(plots.plot(*results, **options), path)
+    save(draw(), path)
     click.echo(f"Wrote {path}")

@@ -15,10 +15,14 @@ FORMATS = (".png", ".pdf", ".svg", ".eps", ".jpg", ".jpeg", ".tif", ".tiff", ".w
 SIGNATURE = {"Software": "wgf"}
 
 
-def save(figure: "Figure", path: Path) -> None:
-    suffix = path.suffix.lower()
-    if suffix not in FORMATS:
+def check_format(path: Path) -> None:
+    if path.suffix.lower() not in FORMATS:
         raise InputError(f"cannot write a figure as {path}; end its name in one of {', '.join(FORMATS)}")
+
+
+def save(figure: "Figure", path: Path) -> None:
+    check_format(path)
+    suffix = path.suffix.lower()
     # Drawn in memory first, so that a failure to draw leaves an earlier figure as it is.
     picture = io.BytesIO()
     figure.savefig(picture, format=suffix[1:], dpi=200, metadata=SIGNATURE if suffix == ".png" else None)

@@ -1,0 +1,59 @@
+"""The Kolmogorov-Smirnov distance between densities on a grid, along several directions."""
+
+import math
+
+import numpy as np
+
+from wgf.problem.grid import Array, Grid
+
+DIRECTIONS = {1: 1, 2: 8}
+
+
+class HalfSpaces:
+    """The sets of whole cells that lie to one side of a point, or of a line in one of eight directions.
+
+    The directions are even once each axis is scaled by the spread of `density`, so units do not matter. They do
+    not depend on the particles, as the bound on the noise requires.
+    """
+
+    def __init__(self, density: Array, grid: Grid) -> None:
+        self._volume = grid.cell_volume
+        indices = np.ogrid[tuple(map(slice, grid.shape))]
+        spreads = np.array([_spread(density, axis) for axis in range(grid.ndim)])
+        self._slabs = []
+        for angle in np.linspace(0, np.pi, DIRECTIONS[grid.ndim], endpoint=False):
+            normal = np.array([np.cos(angle), np.sin(angle)])[: grid.ndim] / spreads
+            slabs = np.rint(sum(map(np.multiply, normal / abs(normal).max(), indices))).astype(np.intp).ravel()
+            self._slabs.append(slabs - slabs.min())
+
+    def largest(self, difference: Array) -> float:
+        """The most mass, of either sign, that a difference of densities has in any of the sets."""
+        below = (np.bincount(slabs, difference.ravel()).cumsum() for slabs in self._slabs)
+        return self._volume * max(float(abs(masses).max()) for masses in below)
+
+
+def noise_bound(count: int, ndim: int, snapshots: int, risk: float) -> float:
+    """The distance that `count` independent samples pass with probability `risk` at most, in any direction or snapshot.
+
+    Each one passes ε with probability at most 2 exp(-2 count ε²), by the Dvoretzky-Kiefer-Wolfowitz inequality.
+    """
+    return math.sqrt(math.log(2 * DIRECTIONS[ndim] * snapshots / risk) / (2 * count))
+
+
+def cell_excess(density: Array, grid: Grid) -> Array:
+    """h² q''/24, by which a cell's average, which particles measure, exceeds the value at its centre."""
+    excess = np.zeros(grid.shape)
+    for index, axis in enumerate(grid.axes):
+        margins = [(int(other == index),) * 2 for other in range(grid.ndim)]
+        if axis.periodic:
+            excess += np.diff(np.pad(density, margins, "wrap"), 2, index)
+        else:
+            excess += np.pad(np.diff(density, 2, index), margins, "edge")
+    return excess / 24
+
+
+def _spread(density: Array, axis: int) -> float:
+    """The standard deviation along an axis in cells, and at least one."""
+    shares = abs(density).swapaxes(0, axis).reshape(density.shape[axis], -1).sum(1)
+    shares, cells = shares / (shares.sum() or 1), np.arange(len(shares))
+    return math.sqrt(1 + shares @ (cells - shares @ cells) ** 2)
