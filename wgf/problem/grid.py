@@ -102,6 +102,10 @@ class Grid:
             "boundary": {axis.name: axis.boundary for axis in self.axes},
         }
 
+    def changed(self, **changes: Any) -> "Grid":
+        """A grid like this one, but for the given arguments."""
+        return Grid(**self.describe() | changes)
+
     def __eq__(self, other: object) -> bool:
         return isinstance(other, Grid) and self.axes == other.axes
 

@@ -75,8 +75,8 @@ class Partition:
         """
         lattice, edges, joins = self.lattice, self._edges, self._joins
         faces, detours = _damping(damping, lattice.prices, lattice.periodic), np.zeros((2, *lattice.shape))
-        _add_joins(joins.sites, self.source.across(joins.lines, self.origin), lattice.prices[1], *self.origin, faces)
-        pairs, weights = _add_edges(edges.sites, self._integrals, lattice.prices[0], *self.origin, faces, detours)
+        _add_joins(joins.sites, self.source.across(joins.lines, self.origin), lattice.prices[1], faces, *self.origin)
+        pairs, weights = _add_edges(edges.sites, self._integrals, lattice.prices[0], faces, detours, *self.origin)
         near = self._hops(faces + detours)
         solver, diagonal = Multigrid(near), near.rates.sum((0, 1))
         solver.factor(capacity)
@@ -146,7 +146,7 @@ def _lay(faces: Array, axis: int, i: int, j: int, length: int, weight: float) ->
 
 
 @kernel
-def _add_joins(sites: Sites, crossed: Array, beta: float, first_row: int, first_column: int, faces: Array) -> None:
+def _add_joins(sites: Sites, crossed: Array, beta: float, faces: Array, first_row: int, first_column: int) -> None:
     for join in range(len(sites)):
         if crossed[join] > 0:
             length = sites[join, 2] - sites[join, 1]
@@ -162,7 +162,7 @@ def _add_joins(sites: Sites, crossed: Array, beta: float, first_row: int, first_
 
 @kernel
 def _add_edges(
-    sites: Sites, integrals: Array, alpha: float, first_row: int, first_column: int, faces: Array, detours: Array
+    sites: Sites, integrals: Array, alpha: float, faces: Array, detours: Array, first_row: int, first_column: int
 ) -> tuple[NDArray[np.int32], Array]:
     """Returns the oblique links. The preconditioner has them as `detours` round both corners."""
     rows, columns = faces.shape[1:]

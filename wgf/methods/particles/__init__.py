@@ -44,7 +44,7 @@ class Particles(Method):
         linear = problem.energy.divergence.linear
         if self.sampler in LINEAR_ONLY and not linear:
             raise InputError(
-                f"{self.sampler} follows only the reverse-kl flow, not {problem.energy.label}; use {' or '.join(FOR_ANY)}",
+                f"{self.sampler} follows only reverse-kl, not {problem.energy.label}; use {' or '.join(FOR_ANY)}",
                 "solver",
                 "sampler",
             )

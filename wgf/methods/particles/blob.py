@@ -37,7 +37,7 @@ class Blob(Sampler):
 
         self._log_target = problem.energy.target.log_function(grid, log_mass)
         self._box = _box(points, np.exp(problem.energy.target.log_cells(table)), table)
-        self._mesh = Grid(**self._box.describe() | {"cells": self._most})
+        self._mesh = self._box.changed(cells=self._most)
         self._rng, self._jittered = np.random.default_rng([seed, 1]), False
         # A step errs by about a quarter of what it moves in L1.
         self._change, self._length = min(3.5 / math.sqrt(count), 0.2), step or end / 1e3
@@ -59,7 +59,7 @@ class Blob(Sampler):
             yield Step(t, {})
 
     def _try(self, energy: GridEnergy, before: Array, length: float, last: bool) -> tuple[Array | None, float]:
-        """The density after a step, or None if a shorter one is wanted and this is not the `last` try; and its change."""
+        """The density after a step, or None for a shorter one unless this is the `last` try; and its change."""
         try:
             after = JKOStep(energy, before, length, 1e-2).density
         except SolverError:
@@ -75,11 +75,12 @@ class Blob(Sampler):
         widths = 1.5 * bandwidths(histogram(self.points, self._mesh), self._mesh, len(self.points))
         if self._box.ndim == 1:
             widths /= 3  # where cells are cheap, and full enough
+        fewest = max(len(self.points) ** (1 / (self._box.ndim + 1)), 16)  # as marginals may hide what is finer
         cells = [
-            int(np.clip(axis.length / width, 16, self._most))
+            int(np.clip(axis.length / width, fewest, self._most))
             for axis, width in zip(self._box.axes, widths, strict=True)
         ]
-        self._mesh = mesh = Grid(**self._box.describe() | {"cells": cells})
+        self._mesh = mesh = self._box.changed(cells=cells)
         if not self._jittered:
             self._jitter()
         log_target = np.broadcast_to(self._log_target(*mesh.mesh), mesh.shape)
@@ -111,4 +112,4 @@ def _box(points: Array, target: Array, table: Grid) -> Grid:
         bounds[axis.name] = (
             (axis.low, axis.high) if axis.periodic else (max(low - margin, axis.low), min(high + margin, axis.high))
         )
-    return Grid(**table.describe() | bounds)
+    return table.changed(**bounds)

@@ -18,7 +18,7 @@ def draw(density: Density, grid: Grid, count: int, rng: np.random.Generator) -> 
 
 def finer(density: Density, grid: Grid, cells: int) -> Grid:
     """A grid on the same box with so many cells on each axis, unless the density is known only on the user's."""
-    return grid if _tabulated(density) else Grid(**grid.describe() | {"cells": cells})
+    return grid if _tabulated(density) else grid.changed(cells=cells)
 
 
 def _tabulated(density: Density) -> bool:
