@@ -51,6 +51,11 @@ def _spread(work: Callable[[Part], Outcome], parts: Sequence[Part], cells: int) 
     return [*map(work, own), *(outcome for future in pending for outcome in future.result())]
 
 
+def each_of(work: Callable[[Part], Outcome], parts: Sequence[Part], cost: int) -> list[Outcome]:
+    """`work` on parts that the caller has cut, and that take about as long as a pass over `cost` cells."""
+    return _spread(work, parts, cost)
+
+
 def blockwise(work: Callable[[slice], Outcome], cells: int) -> list[Outcome]:
     """`work` on each block of a flat array."""
     return _spread(work, _cut(cells, -(-cells // BLOCK)), cells)

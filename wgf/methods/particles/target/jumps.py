@@ -1,0 +1,44 @@
+"""Finding where a log density jumps or falls to -inf, which its gradient does not show."""
+
+import numpy as np
+
+from wgf.problem.densities.base import LogFunction
+from wgf.problem.grid import Array, Grid
+
+SMALLEST = 1e-3  # jump of the log that counts
+HALVINGS = 24
+
+
+@np.errstate(invalid="ignore", over="ignore")
+def find_jump(function: LogFunction, log: Array, grid: Grid, floor: float) -> Array | None:
+    """A place where `function`, which is `log` at the cell centres, jumps from a level above `floor`.
+
+    A second difference shrinks with its spacing unless it spans a jump. Each large one is followed into the half
+    of its span where it is largest, until it has faded or the span is next to nothing.
+    """
+    for i, axis in enumerate(grid.axes):
+        suspect = _bend(np.stack([np.roll(log, 1, i), log, np.roll(log, -1, i)]), floor) > SMALLEST
+        if not axis.periodic:
+            suspect.swapaxes(0, i)[[0, -1]] = False
+        places = np.array([each.centres[k] for each, k in zip(grid.axes, suspect.nonzero(), strict=True)])
+        for halving in range(1, HALVINGS + 1):
+            if not places.size:
+                break
+            spread = np.repeat(places[:, None], 5, 1)
+            spread[i] += np.arange(-2, 3)[:, None] * axis.width / 2**halving
+            if axis.periodic:
+                spread[i] = axis.low + (spread[i] - axis.low) % axis.length
+            values = np.fmax(function(*spread), -np.inf)
+            bends = _bend(np.stack([values[:-2], values[1:-1], values[2:]]), floor)
+            (kept,) = np.nonzero(bends.max(0) > SMALLEST)
+            places = spread[:, 1 + bends.argmax(0)[kept], kept]
+        if places.size:
+            return places[:, 0]
+    return None
+
+
+def _bend(three: Array, floor: float) -> Array:
+    """The size of a second difference, less its round-off; 0 if it lies wholly below the floor."""
+    highest = three.max(0)
+    bend = np.fmin(abs(three[0] - 2 * three[1] + three[2]) - 1e-12 * abs(highest), np.inf)
+    return np.where(highest > floor, bend, 0.0)
