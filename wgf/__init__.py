@@ -9,6 +9,7 @@ from typing import TYPE_CHECKING
 __version__ = "0.1.0"
 
 if TYPE_CHECKING:
+    from wgf import descent as descent
     from wgf.driver import UnfinishedError as UnfinishedError
     from wgf.driver import solve as solve
     from wgf.errors import InputError as InputError
@@ -18,12 +19,11 @@ if TYPE_CHECKING:
     from wgf.frontend.experiment import run as run
     from wgf.frontend.plots import plot as plot
     from wgf.frontend.validation import validate as validate
-    from wgf.methods import FiniteVolume as FiniteVolume
     from wgf.methods import JKO as JKO
+    from wgf.methods import FiniteVolume as FiniteVolume
     from wgf.methods import Particles as Particles
     from wgf.methods import Spectral as Spectral
     from wgf.methods.jko import jko_step as jko_step
-    from wgf.transport import w2 as w2
     from wgf.problem.densities import Gaussian as Gaussian
     from wgf.problem.densities import Mixture as Mixture
     from wgf.problem.densities import Point as Point
@@ -35,6 +35,7 @@ if TYPE_CHECKING:
     from wgf.problem.grid import Grid as Grid
     from wgf.result import Result as Result
     from wgf.storage import load as load
+    from wgf.transport import w2 as w2
 else:
     _EXPORTS = {
         "driver": ["UnfinishedError", "solve"],
@@ -57,10 +58,12 @@ else:
     __all__ = sorted(_HOMES)
 
     def __getattr__(name: str) -> object:
+        if name == "descent":
+            return import_module("wgf.descent")
         if name not in _HOMES:
             raise AttributeError(f"module 'wgf' has no attribute {name!r}")
         globals()[name] = getattr(import_module(f"wgf.{_HOMES[name]}"), name)
         return globals()[name]
 
     def __dir__() -> list[str]:
-        return [*__all__, "__version__"]
+        return [*__all__, "__version__", "descent"]

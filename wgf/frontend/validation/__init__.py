@@ -2,7 +2,9 @@
 
 import os
 from collections.abc import Iterator
+from contextlib import suppress
 from dataclasses import replace
+from itertools import chain
 
 import numpy as np
 
@@ -45,10 +47,7 @@ def validate(
         raise InputError(f"{method.count:,} particles cannot measure their own bias; use {FEWEST:,} or more", "count")
     check_memory(grid, method, 0)
     problem, stored = rebuild(result)
-    sampler = method.sampler_for(problem)
-    method = replace(method, sampler=sampler)
-    rough = [_snapshots(run, problem, times, None) for run in rough_runs(method)]
-    runs = zip(_snapshots(method, problem, times, progress), *rough, strict=True)
+    method, runs = _started(method, problem, times, progress)
     noise = noise_bound(method.count, grid.ndim, len(times), RISK)
 
     rows: list[tuple[float, float, float, float]] = []
@@ -61,11 +60,8 @@ def validate(
                 # No grid can hold a point mass. All that can be asked is that it was shared among the right cells.
                 distance, quadrature = sets.largest(density - problem.start), 0.0
             else:
-                # The factor 2 covers the terms beyond the second derivative.
-                distance, quadrature = (
-                    sets.largest(density - fine.density),
-                    2 * sets.largest(cell_excess(density, grid)),
-                )
+                distance = sets.largest(density - fine.density)
+                quadrature = 2 * sets.largest(cell_excess(density, grid))  # twice, for the terms beyond q''
             if index:
                 gap = sets.largest(np.mean([run.density for run in coarse], 0) - fine.density)
                 # An error is carried forward, even if the rough runs' has begun to fade.
@@ -73,15 +69,14 @@ def validate(
             rows.append((fine.t, distance, bias, quadrature))
             if (ratio := distance / (noise + bias + quadrature)) > most:
                 sample = np.asarray(fine.diagnostics["particles"])[:SAMPLE].copy()
-                most, worst = ratio, (index, fine.density, sample)
+                # A start that agrees says nothing of the flow, so any later snapshot takes its place.
+                most, worst = ratio if index or ratio > 1 else -1.0, (index, fine.density, sample)
     except SolverError as error:
-        if not rows:
-            raise
         failure = str(error)
     t, distances, biases, quadratures = np.array(rows).T
     return Validation(
         result,
-        sampler,
+        str(method.sampler),
         method.count,
         method.seed or 0,
         t,
@@ -93,6 +88,23 @@ def validate(
         stored,
         failure,
     )
+
+
+def _started(
+    method: Particles, problem: Problem, times: Array, progress: Progress | None
+) -> tuple[Particles, Iterator[tuple[Snapshot, ...]]]:
+    """The best independent sampler that takes the problem, and the snapshots of its main and rough runs together."""
+
+    def start(sampler: str) -> tuple[Particles, Iterator[tuple[Snapshot, ...]]]:
+        main = replace(method, sampler=sampler)
+        rough = [_snapshots(run, problem, times, None) for run in rough_runs(main)]
+        runs = zip(_snapshots(main, problem, times, progress), *rough, strict=True)
+        return main, chain([next(runs)], runs)
+
+    for sampler in ("langevin", "mala"):
+        with suppress(InputError):  # nonlinear diffusion, or a target with a jump or a hole
+            return start(sampler)
+    return start("blob")
 
 
 def _snapshots(method: Particles, problem: Problem, times: Array, progress: Progress | None) -> Iterator[Snapshot]:

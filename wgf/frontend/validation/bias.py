@@ -21,7 +21,7 @@ def rough_runs(method: Particles) -> list[Particles]:
 
 
 def bias_per_gap(method: Particles, ndim: int) -> float:
-    """Both samplers are first order in steps that go as count^(-1/2).
+    """Every sampler chooses steps whose bias goes as count^(-1/2).
 
     The blobs have an error that falls more slowly: it is second order in a width that goes as count^(-1/(ndim + 4)).
     """

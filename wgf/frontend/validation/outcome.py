@@ -63,7 +63,7 @@ class Validation:
     def reason(self) -> str:
         """The verdict in words, with the remedy if there is one."""
         if self.verdict == "agree":
-            return f"at all {len(self.t)} snapshots the result is within the threshold of the continuous flow"
+            return f"all {len(self.t)} snapshots are within their thresholds, which reach {self.threshold.max():.4f}"
         if self.verdict == "disagree":
             beyond = np.count_nonzero(self.distance > self.threshold)
             return f"the distance passes the threshold at {beyond} of {len(self.t)} snapshots. {self._suspect()}"
