@@ -20,7 +20,7 @@ from wgf.problem.grid import Array
 from wgf.problem.problem import Problem
 
 BLOCK = 2**13  # particles that share a random stream, and stay in a core's cache for a batch of steps
-BATCH_WORK = 10**9  # instructions times particles: a few tenths of a second
+BATCH_WORK = 3 * 10**9  # instructions times particles: a few tenths of a second
 STEPS_PER_CHOICE = 16
 
 
@@ -43,8 +43,9 @@ class _Diffusion(Sampler):
 
     def advance(self, start: float, stop: float) -> Iterator[Step]:
         cost = len(self.target.program.instructions) + 100 * len(self.target.form.tables) + 30
-        most = max(BATCH_WORK // (cost * max(len(self.points), BLOCK)), 1) if self.step else STEPS_PER_CHOICE
-        most, t = min(most, max(BATCH_WORK // (cost * len(self.points)), 1)), start
+        most, t = max(BATCH_WORK // (cost * max(len(self.points), BLOCK)), 1), start
+        if not self.step:
+            most = min(most, STEPS_PER_CHOICE)
         while t < stop:
             step = self.step or self.choice(self.points) / self.rate
             if stop + step == stop and (self.step or t + step == t):
@@ -122,11 +123,11 @@ class Langevin(_Diffusion):
     def _bias(self, trial: Trial) -> float:
         """With z the stiffness, a Gaussian's variance errs by z²/4, and a mean d deviations away by d z²/6e."""
         z = trial.stiffness
-        return float(np.mean(z * z / 4 + z**1.5 * trial.push / 16 + trial.defect))
+        return float(np.mean(z * z / 4 + z**1.5 * trial.push / 16 + trial.defect + trial.blocked))
 
 
 class Mala(_Diffusion):
-    """Euler-Maruyama proposals with a Metropolis test: the target is exact at any step, and the way to it first order."""
+    """Euler-Maruyama proposals with a Metropolis test: the target is exact at any step, the way to it first order."""
 
     fewest_steps = 256
 
@@ -146,6 +147,11 @@ class Mala(_Diffusion):
         return {"dt": step, "acceptance": acceptance}
 
     def _bias(self, trial: Trial) -> float:
-        """A mean d deviations away errs by d z/2e. The test itself mends most of what a kink or a jump would do."""
+        """A mean d deviations away errs by d z/2e. Within the target's bulk, and at kinks, the test mends most.
+
+        A jump slows the passage of mass by about the share of proposals that cross it, which falls only as √step.
+        """
         z = trial.stiffness
-        return float(np.mean(np.sqrt(z) * trial.push / 5 + z**1.5) + 10 * np.mean(trial.defect) ** 2)
+        outside = np.maximum(np.sqrt(z) * trial.push - z, 0)
+        hindered = np.mean(trial.defect + trial.blocked)
+        return float(np.mean(outside / 4 + z**1.5 / 2 + trial.defect**2 / 2) + 10 * hindered**2)

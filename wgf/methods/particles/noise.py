@@ -23,7 +23,7 @@ _ROOT_HALF = int(np.float32(math.sqrt(0.5)).view(np.int32))
 
 def streams(seed: int, count: int) -> NDArray[np.uint64]:
     """One in each row, at random places on the generator's cycle of 2^64 words."""
-    return np.random.SeedSequence(seed, spawn_key=(2**31,)).generate_state(count, np.uint64).reshape(count, 1)
+    return np.random.default_rng([seed, 1]).integers(2**64, size=(count, 1), dtype=np.uint64)
 
 
 @inline

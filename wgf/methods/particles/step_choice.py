@@ -24,6 +24,7 @@ class Trial(NamedTuple):
     stiffness: Array  # the step times the curvature of log p along it, at most 1
     push: Array  # √step |grad log p|: the drift in units of the noise
     defect: Array  # the change of log p that Simpson's rule misses, as at a kink or a wall that a force presses on
+    blocked: Array  # 1 if the step ends where the target is 0
 
 
 class StepChoice:
@@ -67,5 +68,6 @@ class StepChoice:
         return Trial(
             np.nan_to_num(stiffness).clip(0, 1) * inside,
             np.nan_to_num(push).clip(0, 1e3),
-            np.nan_to_num(defect, nan=1).clip(0, 1) * inside,
+            np.nan_to_num(defect, posinf=0).clip(0, 1),
+            1.0 * (inside & ~np.isfinite(rise)),
         )

@@ -24,7 +24,9 @@ MOST_IMAGES = 64  # of a wrapped Gaussian; one that needs more is wide, and a ta
 
 
 def refined(grid: Grid, cells: int) -> Grid:
-    return Grid(**grid.describe() | {"cells": [max(cells, own) for own in grid.shape]})
+    domain = grid.describe()
+    domain["cells"] = [max(cells, own) for own in grid.shape]
+    return Grid(**domain)
 
 
 class LogDensity:

@@ -25,12 +25,12 @@ class Scaled(NamedTuple):
 
 def combined(name: str, parts: Sequence[Scaled]) -> Scaled:
     """The sum, least or greatest of the parts. It does not depend on the exponent taken out, so that has no slope."""
-    top = reduce(partial(apply, "max"), (part.exponent for part in parts))
-    if any(part.exponent != top for part in parts):
-        top = apply("frozen", apply("max", top, -1e300))
-    return Scaled(
-        reduce(partial(apply, name), (part.factor * apply("exp", part.exponent - top) for part in parts)), top
-    )
+    if all(part.exponent == parts[0].exponent for part in parts):
+        return Scaled(reduce(partial(apply, name), (part.factor for part in parts)), parts[0].exponent)
+    exponents = [apply("where", part.factor, part.exponent, -1e300) for part in parts]  # a zero sets no scale
+    top = apply("frozen", reduce(partial(apply, "max"), exponents))
+    terms = (part.factor * apply("exp", exponent - top) for part, exponent in zip(parts, exponents, strict=True))
+    return Scaled(reduce(partial(apply, name), terms), top)
 
 
 def product(parts: Sequence[Scaled]) -> Scaled:

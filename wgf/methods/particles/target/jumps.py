@@ -29,7 +29,7 @@ def find_jump(function: LogFunction, log: Array, grid: Grid, floor: float) -> Ar
             if axis.periodic:
                 spread[i] = axis.low + (spread[i] - axis.low) % axis.length
             values = np.fmax(function(*spread), -np.inf)
-            bends = _bend(np.stack([values[:-2], values[1:-1], values[2:]]), floor)
+            bends = _bend(np.stack([values[:-2], values[1:-1], values[2:]]), -np.inf)
             (kept,) = np.nonzero(bends.max(0) > SMALLEST)
             places = spread[:, 1 + bends.argmax(0)[kept], kept]
         if places.size:

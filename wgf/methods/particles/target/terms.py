@@ -8,7 +8,7 @@ import numpy as np
 
 from wgf.problem.formula.tree import OPERATIONS
 
-_ON_NUMBERS = {**OPERATIONS, "-": np.subtract, "floor": np.floor, "frozen": float}
+_ON_NUMBERS: dict[str, Any] = {**OPERATIONS, "-": np.subtract, "floor": np.floor, "frozen": float}
 
 
 class Term:
@@ -52,8 +52,9 @@ def apply(name: str, *arguments: Value) -> Value:
     terms = [argument for argument in arguments if isinstance(argument, Term)]
     if not terms:
         with np.errstate(all="ignore"):
-            return float(_ON_NUMBERS[name](*map(np.float64, arguments)))
-    match name, *arguments:
+            return float(_ON_NUMBERS[name](*np.array(arguments, float)))
+    key: tuple[Any, ...] = (name, *arguments)
+    match key:
         case ("+" | "*", Term() as a, float() | int() as number):
             return apply(name, number, a)
         case ("+", 0, a) | ("-", a, 0) | ("*", 1, a):
@@ -72,7 +73,7 @@ def apply(name: str, *arguments: Value) -> Value:
             return a if condition else b
         case ("where", _, a, b) | ("max" | "min", a, b) if a == b:
             return a
-    tape, key = terms[0].tape, (name, *arguments)
+    tape = terms[0].tape
     if key not in tape:
         tape[key] = Term(name, arguments, tape)
     return tape[key]
@@ -115,11 +116,11 @@ def _slope(term: Term, slopes: Sequence[Value]) -> Value:
         case "+" | "-":
             return apply(term.name, da, db)
         case "*":
-            return 2.0 * da * a if a is b else _product(da, b) + _product(a, db)
+            return 2.0 * _product(da, a) if a is b else _product(da, b) + _product(a, db)
         case "/":
-            return (da - term * db) * apply("/", 1.0, b)
+            return apply("/", da - term * db, b)
         case "^":
-            return b * power(a, b - 1.0) * da + term * apply("log", a) * db
+            return apply("where", da, b * power(a, b - 1.0) * da, 0.0) + term * apply("log", a) * db
         case "where":
             return apply("where", a, slopes[1], db)
         case "min" | "max":
