@@ -169,6 +169,11 @@ def test_a_sampler_that_fails_gives_no_verdict(monkeypatch):
     assert outcome.verdict == "no verdict" and "after t = 0.2: a step did not converge" in outcome.reason
 
 
+def test_a_start_of_infinite_energy_outside_the_target_gives_no_verdict():
+    outcome = check(flow(target="max(1 - x^2/4, 0)"))
+    assert outcome.verdict == "no verdict" and "where the target is 0" in outcome.reason
+
+
 def test_bad_requests():
     result = flow()
     with pytest.raises(wgf.InputError, match="10,000 or more"):

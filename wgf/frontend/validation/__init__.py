@@ -4,7 +4,7 @@ import os
 from collections.abc import Iterator
 from contextlib import suppress
 from dataclasses import replace
-from itertools import chain
+from itertools import chain, islice
 
 import numpy as np
 
@@ -24,6 +24,7 @@ from wgf.storage import load
 __all__ = ["Validation", "validate"]
 
 RISK = 1e-3  # that sampling noise alone passes its bound
+STRAY = 1e-3  # a share of the mass that is well below the sampling noise
 SAMPLE = 1000
 
 
@@ -51,9 +52,9 @@ def validate(
     noise = noise_bound(method.count, grid.ndim, len(times), RISK)
 
     rows: list[tuple[float, float, float, float]] = []
-    bias, most, failure = 0.0, -1.0, ""
+    bias, most, failure = 0.0, -1.0, _out_of_reach(problem)
     try:
-        for index, (fine, *coarse) in enumerate(runs):
+        for index, (fine, *coarse) in enumerate(islice(runs, 1 if failure else None)):
             density = np.array(result.density[index])
             sets = HalfSpaces(density, grid)
             if index == 0 and has_point(problem.initial):
@@ -72,7 +73,7 @@ def validate(
                 # A start that agrees says nothing of the flow, so any later snapshot takes its place.
                 most, worst = ratio if index or ratio > 1 else -1.0, (index, fine.density, sample)
     except SolverError as error:
-        failure = str(error)
+        failure = f"the {method.sampler} sampler stopped after t = {rows[-1][0]:g}: {error}"
     t, distances, biases, quadratures = np.array(rows).T
     return Validation(
         result,
@@ -105,6 +106,17 @@ def _started(
         with suppress(InputError):  # nonlinear diffusion, or a target with a jump or a hole
             return start(sampler)
     return start("blob")
+
+
+def _out_of_reach(problem: Problem) -> str:
+    """Why no sampler can follow this flow, if none can."""
+    stray = problem.grid.integrate(problem.start[problem.grid_energy.log_target == -np.inf])
+    if stray < STRAY or problem.energy.divergence.limits[1] < np.inf:
+        return ""
+    return (
+        f"{stray:.1%} of the mass starts where the target is 0 and the energy infinite. The equation does not say "
+        "how fast it leaves, so no sampler can check that; start inside the target's support, or give the target tails"
+    )
 
 
 def _snapshots(method: Particles, problem: Problem, times: Array, progress: Progress | None) -> Iterator[Snapshot]:

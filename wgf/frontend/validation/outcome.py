@@ -11,7 +11,7 @@ from wgf.result import Result
 if TYPE_CHECKING:
     from matplotlib.figure import Figure
 
-LOOSEST = 0.05  # agreement within a larger share of the mass than this says too little
+LOOSEST = 0.05  # a larger threshold is too weak to accept a result, and too poorly estimated to reject one
 
 Verdict = Literal["agree", "disagree", "no verdict"]
 
@@ -46,11 +46,10 @@ class Validation:
 
     @property
     def verdict(self) -> Verdict:
-        within = self.distance <= self.threshold
-        # A large bias is poorly estimated, so it convicts nobody.
-        if (~within & (self.bias <= LOOSEST)).any():
+        sharp = self.threshold <= LOOSEST
+        if (sharp & (self.distance > self.threshold)).any():
             return "disagree"
-        return "agree" if within.all() and self.threshold.max() <= LOOSEST and not self.failure else "no verdict"
+        return "agree" if sharp.all() and not self.failure else "no verdict"
 
     @property
     def agrees(self) -> bool:
@@ -68,7 +67,7 @@ class Validation:
             beyond = np.count_nonzero(self.distance > self.threshold)
             return f"the distance passes the threshold at {beyond} of {len(self.t)} snapshots. {self._suspect()}"
         if self.failure:
-            return f"the {self.sampler} sampler stopped after t = {self.t[-1]:g}: {self.failure}"
+            return self.failure
         at = int(self.threshold.argmax())
         loose = f"at t = {self.t[at]:g} the threshold is {self.threshold[at]:.2g}, and over {LOOSEST} proves little"
         if self.quadrature[at] > self.noise + self.bias[at]:
