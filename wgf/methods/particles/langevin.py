@@ -15,13 +15,21 @@ from wgf.methods.particles.noise import Stream, fill_exponential, fill_normal, s
 from wgf.methods.particles.sampler import Sampler
 from wgf.methods.particles.step_choice import StepChoice, Trial
 from wgf.methods.particles.target import Target
+from wgf.methods.particles.target.interpreter import LANES
 from wgf.numerics.threads import each_of
 from wgf.problem.grid import Array
 from wgf.problem.problem import Problem
 
-BLOCK = 2**13  # particles that share a random stream, and stay in a core's cache for a batch of steps
+BLOCK = 2**14  # particles that share a random stream, and stay in a core's cache for a batch of steps
 BATCH_WORK = 3 * 10**9  # instructions times particles: a few tenths of a second
 STEPS_PER_CHOICE = 16
+
+
+def _blocks(points: Array) -> list[Array]:
+    """Nearly equal runs of whole lanes, and an even number of them, which two threads share fairly."""
+    groups = -(-len(points) // LANES)
+    count = 2 * -(-len(points) // (2 * BLOCK)) if len(points) > BLOCK else 1
+    return np.split(points, [LANES * (groups * k // count) for k in range(1, count)])
 
 
 class _Diffusion(Sampler):
@@ -32,7 +40,7 @@ class _Diffusion(Sampler):
     def __init__(self, problem: Problem, points: Array, step: float | None, seed: int, end: float) -> None:
         super().__init__(problem, points, step, seed, end)
         self.rate = problem.energy.scale * problem.energy.divergence.curvature
-        self.blocks = np.array_split(points, -(-len(points) // BLOCK))
+        self.blocks = _blocks(points)
         self.streams = streams(seed, len(self.blocks))
         _ = problem.grid_energy  # which refuses a target that is no density
         with under("energy", "target"):

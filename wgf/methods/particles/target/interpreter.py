@@ -14,14 +14,14 @@ from wgf.problem.grid import Array
 
 LANES = 256
 CODES = (
-    *("+", "-", "*", "fma", "/", "min", "max", "<", "<=", "==", "where", "abs", "sqrt", "floor"),
+    *("ka+m", "ka+mb", "kab+m", "kab+mc", "/", "min", "max", "<", "<=", "==", "where", "abs", "sqrt", "floor"),
     *("exp", "log", "sin", "cos", "^", "atan2", "erf", "tanh", "sinh", "asinh", "atanh"),
 )
-ADD, SUBTRACT, MULTIPLY, FMA, DIVIDE, MIN, MAX, LESS, AT_MOST, EQUAL, WHERE, ABS, SQRT, FLOOR = range(14)
+AFFINE, SUM, PRODUCT, FUSED, DIVIDE, MIN, MAX, LESS, AT_MOST, EQUAL, WHERE, ABS, SQRT, FLOOR = range(14)
 EXP, LOG, SIN, COS, POWER, ATAN2, ERF, TANH, SINH, ASINH, ATANH = range(14, len(CODES))
 
 _LN2 = math.log(2)
-_EXP = tuple(1 / math.factorial(k) for k in range(12, -1, -1))
+_EXP = tuple(1 / math.factorial(k) for k in range(13, -1, -1))
 _ATANH = tuple(2 / k for k in range(19, 0, -2))
 _SINE = tuple((-1) ** (k // 2) / math.factorial(k) for k in range(19, 0, -2))
 _ROOT_HALF = int(np.float64(math.sqrt(0.5)).view(np.int64))
@@ -29,18 +29,19 @@ _ROOT_HALF = int(np.float64(math.sqrt(0.5)).view(np.int64))
 
 @inline
 def _polynomial(coefficients: tuple[float, ...], x: float) -> float:
-    total = 0.0
-    for coefficient in coefficients:
-        total = total * x + coefficient
+    """Highest power first, and an even number of them. Two at a time halves the chain of dependent operations."""
+    total, square = coefficients[0] * x + coefficients[1], x * x
+    for k in range(2, len(coefficients), 2):
+        total = total * square + (coefficients[k] * x + coefficients[k + 1])
     return total
 
 
 @inline
 def _exp(x: float) -> float:
     """2^k exp(x - k log 2), and 0 where that would be subnormal."""
-    bounded = min(max(x, -708.0), 709.0)
-    k = np.floor(bounded * (1 / _LN2) + 0.5)
-    value = _polynomial(_EXP, bounded - k * _LN2) * np.int64((np.int64(np.int32(k)) + 1023) << 52).view(np.float64)
+    k = np.rint(x * (1 / _LN2))
+    power = np.float64(k + (2.0**52 + 1023)).view(np.int64) << 52  # the sum holds the exponent in its last bits
+    value = _polynomial(_EXP, x - k * _LN2) * np.int64(power).view(np.float64)
     return 0.0 if x < -708 else value if x <= 709 else x * np.inf
 
 
@@ -64,19 +65,19 @@ def _sine(x: float, phase: float) -> float:
 
 
 @inline
-def _execute(code: int, out: Array, a: Array, b: Array, c: Array) -> None:
-    if code == ADD:
+def _execute(code: int, out: Array, a: Array, b: Array, c: Array, k: float, m: float) -> None:
+    if code == AFFINE:
         for i in range(LANES):
-            out[i] = a[i] + b[i]
-    elif code == SUBTRACT:
+            out[i] = k * a[i] + m
+    elif code == SUM:
         for i in range(LANES):
-            out[i] = a[i] - b[i]
-    elif code == MULTIPLY:
+            out[i] = k * a[i] + m * b[i]
+    elif code == PRODUCT:
         for i in range(LANES):
-            out[i] = a[i] * b[i]
-    elif code == FMA:
+            out[i] = k * a[i] * b[i] + m
+    elif code == FUSED:
         for i in range(LANES):
-            out[i] = a[i] * b[i] + c[i]
+            out[i] = k * a[i] * b[i] + m * c[i]
     elif code == DIVIDE:
         for i in range(LANES):
             out[i] = a[i] / b[i]
@@ -138,11 +139,13 @@ def _from_library(code: int, a: float, b: float) -> float:
 
 
 @reduction
-def interpret(instructions: NDArray[np.int64], constants: Array, results: NDArray[np.int64], rows: Array) -> None:
+def interpret(
+    instructions: NDArray[np.int64], factors: Array, constants: Array, results: NDArray[np.int64], rows: Array
+) -> None:
     """Fill the last of the `rows` from the others, whose length is a multiple of `LANES`.
 
-    An instruction is a code and the registers of its result and three arguments. The first registers are loaded
-    from the rows, all start from their `constants`, and `results` names those that are written back.
+    An instruction is a code and the registers of its result and arguments a, b and c; `factors` has its numbers k
+    and m. Registers start from their `constants`, the first are loaded from the rows, and `results` are written back.
     """
     inputs = len(rows) - len(results)
     space = np.empty(len(constants) * LANES + 8)
@@ -162,6 +165,8 @@ def interpret(instructions: NDArray[np.int64], constants: Array, results: NDArra
                 registers[instructions[k, 2] * LANES :],
                 registers[instructions[k, 3] * LANES :],
                 registers[instructions[k, 4] * LANES :],
+                factors[k, 0],
+                factors[k, 1],
             )
         for k in range(len(results)):
             row, register = rows[inputs + k, start:], registers[results[k] * LANES :]

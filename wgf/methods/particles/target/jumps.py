@@ -13,11 +13,16 @@ HALVINGS = 24
 def find_jump(function: LogFunction, log: Array, grid: Grid, floor: float) -> Array | None:
     """A place where `function`, which is `log` at the cell centres, jumps from a level above `floor`.
 
-    A second difference shrinks with its spacing unless it spans a jump. Each large one is followed into the half
-    of its span where it is largest, until it has faded or the span is next to nothing.
+    A second difference shrinks with its spacing unless it spans a jump. Each that stands out from its neighbours
+    is followed into the half of its span where it is largest, until it has faded or the span is next to nothing.
     """
     for i, axis in enumerate(grid.axes):
-        suspect = _bend(np.stack([np.roll(log, 1, i), log, np.roll(log, -1, i)]), floor) > SMALLEST
+        before, after = np.roll(log, 1, i), np.roll(log, -1, i)
+        second = before + after - 2 * log
+        smooth = (abs(second) < SMALLEST) | (
+            abs(np.roll(second, 1, i) + np.roll(second, -1, i) - 2 * second) < SMALLEST
+        )
+        suspect = ~smooth & (np.maximum(np.maximum(before, after), log) > floor)
         if not axis.periodic:
             suspect.swapaxes(0, i)[[0, -1]] = False
         places = np.array([each.centres[k] for each, k in zip(grid.axes, suspect.nonzero(), strict=True)])
@@ -29,7 +34,7 @@ def find_jump(function: LogFunction, log: Array, grid: Grid, floor: float) -> Ar
             if axis.periodic:
                 spread[i] = axis.low + (spread[i] - axis.low) % axis.length
             values = np.fmax(function(*spread), -np.inf)
-            bends = _bend(np.stack([values[:-2], values[1:-1], values[2:]]), -np.inf)
+            bends = _bend(np.stack([values[:-2], values[1:-1], values[2:]]))
             (kept,) = np.nonzero(bends.max(0) > SMALLEST)
             places = spread[:, 1 + bends.argmax(0)[kept], kept]
         if places.size:
@@ -37,8 +42,8 @@ def find_jump(function: LogFunction, log: Array, grid: Grid, floor: float) -> Ar
     return None
 
 
-def _bend(three: Array, floor: float) -> Array:
-    """The size of a second difference, less its round-off; 0 if it lies wholly below the floor."""
+def _bend(three: Array) -> Array:
+    """The size of a second difference, less its round-off; 0 if it lies wholly where the density is 0."""
     highest = three.max(0)
     bend = np.fmin(abs(three[0] - 2 * three[1] + three[2]) - 1e-12 * abs(highest), np.inf)
-    return np.where(highest > floor, bend, 0.0)
+    return np.where(highest > -np.inf, bend, 0.0)
