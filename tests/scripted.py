@@ -28,7 +28,7 @@ class Scripted(Method):
     def describe(self):
         return {"method": self.name}
 
-    def evolve(self, problem, times):
+    def relax(self, problem, times):
         ndim = problem.grid.ndim
         for index, t in enumerate(times):
             if index:

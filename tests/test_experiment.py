@@ -70,8 +70,10 @@ def test_formulas_stand_for_numbers(write):
             solver="{method: Finite Volume, tolerance: 10^-b}",
         )
     )
-    assert experiment.grid == wgf.Grid((-math.pi, 2 * math.pi), (0, 1e-7), cells=(32, 10), boundary={"y": "periodic"})
-    assert_array_equal(experiment.initial.cov, [[2, 0], [0, 0.5]])
+    assert experiment.problem.grid == wgf.Grid(
+        (-math.pi, 2 * math.pi), (0, 1e-7), cells=(32, 10), boundary={"y": "periodic"}
+    )
+    assert_array_equal(experiment.problem.initial.cov, [[2, 0], [0, 0.5]])
     assert experiment.method == wgf.FiniteVolume(tolerance=0.01)
     assert experiment.config["energy"]["weight"] == experiment.config["energy"]["divergence"]["alpha"] == 0.5
 
@@ -128,7 +130,7 @@ def test_overrides():
     config = read(PLAIN, settings).config
     assert (config["domain"]["x"], config["initial"]) == ([0, 6], "max(x, 1) == 1")
     assert config["energy"]["divergence"] == {"alpha": 2}
-    assert read(PLAIN, {"domain.cells": 5}).grid.shape == (5,)
+    assert read(PLAIN, {"domain.cells": 5}).problem.grid.shape == (5,)
     assert before == PLAIN
 
 
@@ -223,7 +225,7 @@ ALIAS_BOMB = "a0: &a0 [1, 1]\n" + "".join(f"a{i + 1}: &a{i + 1} [{f'*a{i}, ' * 9
     [
         ("", "is empty"),
         ("x,q\n0,1\n", "no keys"),
-        ("domain: {x: [0, 1], cells: 8}", "'energy' is missing"),
+        ("domain: {x: [0, 1], cells: 8}", "'initial' is missing"),
         ("a: 1\n---\na: 2", "one experiment"),
         (b"a: 1\n# \xb5m", "e.yaml:2: this is not UTF-8"),
         pytest.param(ALIAS_BOMB, "50,000 values", id="aliases"),

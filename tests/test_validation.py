@@ -156,7 +156,7 @@ def test_memory_does_not_grow_with_the_snapshots():
 
 
 def test_a_sampler_that_fails_gives_no_verdict(monkeypatch):
-    evolve = wgf.Particles.evolve
+    evolve = wgf.Particles.relax
 
     def failing(self, problem, times):
         for event in evolve(self, problem, times):
@@ -164,7 +164,7 @@ def test_a_sampler_that_fails_gives_no_verdict(monkeypatch):
                 raise wgf.SolverError("a step did not converge")
             yield event
 
-    monkeypatch.setattr(wgf.Particles, "evolve", failing)
+    monkeypatch.setattr(wgf.Particles, "relax", failing)
     outcome = check(flow())
     assert outcome.verdict == "no verdict" and "after t = 0.2: a step did not converge" in outcome.reason
 

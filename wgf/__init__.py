@@ -33,6 +33,10 @@ if TYPE_CHECKING:
     from wgf.problem.energy import FDivergence as FDivergence
     from wgf.problem.formula import Formula as Formula
     from wgf.problem.grid import Grid as Grid
+    from wgf.problem.sde import SDE as SDE
+    from wgf.problem.terms import Entropy as Entropy
+    from wgf.problem.terms import Interaction as Interaction
+    from wgf.problem.terms import Power as Power
     from wgf.result import Result as Result
     from wgf.storage import load as load
     from wgf.transport import w2 as w2
@@ -51,6 +55,8 @@ else:
         "problem.energy": ["FDivergence"],
         "problem.formula": ["Formula"],
         "problem.grid": ["Grid"],
+        "problem.sde": ["SDE"],
+        "problem.terms": ["Entropy", "Interaction", "Power"],
         "result": ["Result"],
         "storage": ["load"],
     }

@@ -14,13 +14,19 @@ import psutil
 from numpy.typing import ArrayLike
 
 from wgf.errors import InputError, SolverError, WgfError
+from wgf.first_passage import fixed_rates
 from wgf.methods import FiniteVolume, Particles
 from wgf.methods.base import Busy, Event, Method, Remark, Snapshot, Step, Target
+from wgf.methods.dispatch import evolve
+from wgf.problem.arrays import Array
+from wgf.problem.checks import canonical
 from wgf.problem.densities import DensityLike
-from wgf.problem.energy import FDivergence
-from wgf.problem.grid import Array, Grid
-from wgf.problem.grid_energy import GridEnergy
-from wgf.problem.problem import Problem
+from wgf.problem.field import FieldLike
+from wgf.problem.grid import Grid
+from wgf.problem.problem import Geometry, Problem
+from wgf.problem.reduction import Reduction
+from wgf.problem.sde import SDE
+from wgf.problem.terms import EnergyLike
 from wgf.recorders import FileRecorder, MemoryRecorder, check_output
 from wgf.result import COMPLETE, Header, Result
 from wgf.storage import Row
@@ -28,6 +34,7 @@ from wgf.storage import Row
 Progress = Callable[[float, float], None]
 
 CONTAINER_LIMITS = (Path("/sys/fs/cgroup/memory.max"), Path("/sys/fs/cgroup/memory/memory.limit_in_bytes"))
+GENERAL_BYTES = 600  # for each cell, beyond what a relaxation needs
 
 logger = logging.getLogger("wgf")
 
@@ -39,18 +46,24 @@ class UnfinishedError(SolverError):
 
 
 def solve(
-    energy: FDivergence,
+    energy: EnergyLike | SDE,
     initial: DensityLike,
     grid: Grid,
-    times: ArrayLike,
+    times: ArrayLike | str,
     method: Method | None = None,
     *,
+    mass: float | str | None = None,
+    mobility: FieldLike | None = None,
+    geometry: Geometry = "wasserstein",
     output: str | os.PathLike[str] | None = None,
     force: bool = False,
     progress: Progress | None = None,
     config: Mapping[str, Any] | None = None,
 ) -> Result:
     """Follow the gradient flow of `energy` from `initial`, with a snapshot at 0 and at each of `times`.
+
+    `energy` is a sum of terms, or an `SDE`. `times="steady"` gives the steady state as one snapshot. `mass`,
+    `mobility` and `geometry` are as in an experiment file.
 
     `method` is `FiniteVolume()` by default. Snapshots are kept in memory, or written to the HDF5 file
     `output` as they come; `force` lets a complete run replace a file of that name. `progress(t, end)` is
@@ -59,29 +72,43 @@ def solve(
     Raises `InputError` for a bad request, which leaves no file, and `SolverError` for a run that fails.
     """
     method = FiniteVolume() if method is None else method
-    _check_kinds(energy, grid, method)
-    problem, times = Problem(energy, initial, grid), _snapshot_times(times)
-    stored = method.snapshot_bytes(grid) * len(times)
-    check_memory(grid, method, stored if output is None else 0)
+    _check_kinds(grid, method)
+    steady = isinstance(times, str) and canonical(times) == "steady"
+    problem = Problem(energy, initial, grid, mass, mobility, geometry, steady)
+    times = np.array([np.inf]) if steady else _snapshot_times(times)
+    return drive(problem, times, method, output=output, force=force, progress=progress, config=config)
+
+
+def drive(
+    problem: Problem,
+    times: Array,
+    method: Method,
+    *,
+    output: str | os.PathLike[str] | None = None,
+    force: bool = False,
+    progress: Progress | None = None,
+    config: Mapping[str, Any] | None = None,
+) -> Result:
+    """`solve`, once the problem is stated and the times are checked."""
+    grid = problem.grid
+    check_memory(grid, method, 0)
+    general = Reduction.of(problem) is None  # then the current is stored too, and the method needs more room
+    stored = (method.snapshot_bytes(grid) + 8 * grid.size * grid.ndim * general) * len(times)
+    check_memory(grid, method, (stored if output is None else 0) + GENERAL_BYTES * grid.size * general)
     if output is not None:
         check_output(Path(output), force, stored)
 
     journal = _Journal(progress, float(times[-1]))
-    rows = journal.rows(method.evolve(problem, times))
+    rows = journal.rows(evolve(method, problem, times))
     first = next(rows)
     journal.remarks[:0] = problem.remarks()
-    config = {**_describe(problem, times, method), **(config or {})}
+    time = "steady" if problem.steady else {"end": float(times[-1]), "snapshots": times.tolist()}
+    config = {**problem.describe(), "time": time, "solver": method.describe(), **(config or {})}
     if isinstance(method, Particles):  # whose default sampler depends on the equation
         config["solver"] = {**config["solver"], "sampler": method.sampler_for(problem)}
-    least = energy.scale * energy.divergence.offset
+    least = journal.target.least if journal.target else np.nan
     header = Header(
-        grid,
-        config,
-        energy.equation(),
-        energy.label,
-        method.name,
-        least,
-        (journal.energy or problem.grid_energy).arrays(),
+        grid, config, problem.equation(), problem.label, method.name, least, _arrays(problem, journal.target)
     )
     recorder = (
         MemoryRecorder(header, first, len(times))
@@ -91,7 +118,8 @@ def solve(
     del first
 
     try:
-        logger.info("following the %s flow to t = %g", energy.label, times[-1])
+        if not problem.steady:
+            logger.info("following the %s flow to t = %g", problem.label, times[-1])
         for row in rows:
             recorder.add(row)
             del row  # or it would stay in memory while the method makes the next one
@@ -114,7 +142,7 @@ class _Journal:
     def __init__(self, progress: Progress | None, end: float) -> None:
         self.progress, self.end = progress, end
         self.remarks: list[str] = []
-        self.energy: GridEnergy | None = None
+        self.target: Target | None = None
         self.columns: defaultdict[str, array[float]] = defaultdict(lambda: array("d"), t=array("d"))
 
     def rows(self, events: Iterator[Event]) -> Iterator[Row]:
@@ -127,9 +155,9 @@ class _Journal:
                     if self.progress:
                         self.progress(event.t, self.end)
                 case Busy() if self.progress:
-                    self.progress(self.columns["t"][-1] if self.columns["t"] else 0.0, self.end)
+                    self.progress(event.t or (self.columns["t"][-1] if self.columns["t"] else 0.0), self.end)
                 case Target():
-                    self.energy = event.energy
+                    self.target = event
                 case Snapshot():
                     yield {"t": event.t, "density": event.density, **event.diagnostics}
                 case Remark() if event.text not in self.remarks:
@@ -147,19 +175,22 @@ def _stop_reason(error: BaseException) -> str:
     return f"failed: {error}" if isinstance(error, WgfError) else f"failed: {error!r}"
 
 
-def _describe(problem: Problem, times: Array, method: Method) -> dict[str, Any]:
-    return {
-        "domain": problem.grid.describe(),
-        "energy": problem.energy.describe(),
-        "initial": problem.initial.describe(),
-        "time": {"end": float(times[-1]), "snapshots": times.tolist()},
-        "solver": method.describe(),
-    }
+def _arrays(problem: Problem, target: Target | None) -> dict[str, Array]:
+    """What a result needs of the problem, whose functions and files may be gone when it is opened."""
+    arrays = {"obstacle": np.where(problem.grid.free, 0.0, 1.0)} if problem.grid.obstacle else {}
+    if target:
+        return (
+            arrays
+            | target.energy.arrays()
+            | {"target": target.mass * target.energy.target, "mass": np.array([target.mass])}
+        )
+    if problem.divergence and problem.free_energy.to_target:
+        arrays["target"] = problem.mass * problem.free_energy.to_target.target
+    return arrays | fixed_rates(problem)
 
 
-def _check_kinds(energy: object, grid: object, method: object) -> None:
+def _check_kinds(grid: object, method: object) -> None:
     for value, kind, example, key in (
-        (energy, FDivergence, "wgf.FDivergence('hellinger', target=wgf.Gaussian(0, 1))", "energy"),
         (grid, Grid, "wgf.Grid(x=(-5, 5), cells=512)", "grid"),
         (method, Method, "wgf.FiniteVolume()", "method"),
     ):
@@ -167,7 +198,7 @@ def _check_kinds(energy: object, grid: object, method: object) -> None:
             raise InputError(f"expected an object such as {example}, got a {type(value).__name__}", key)
 
 
-def _snapshot_times(times: ArrayLike) -> Array:
+def _snapshot_times(times: ArrayLike | str) -> Array:
     try:
         values = np.array(times, dtype=np.float64, ndmin=1)
     except (TypeError, ValueError):

@@ -12,7 +12,7 @@ import numpy as np
 
 from wgf import storage
 from wgf.errors import InputError, SolverError
-from wgf.problem.grid import Array
+from wgf.problem.arrays import Array
 from wgf.result import COMPLETE, Header, Result
 from wgf.storage import Row
 

@@ -8,13 +8,15 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from wgf.problem.grid import Array, Grid
+from wgf.first_passage import FirstPassage, first_passage
+from wgf.problem.arrays import Array
+from wgf.problem.divergences import TINY
+from wgf.problem.grid import Grid
+from wgf.problem.grid_energy import GridEnergy
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
     from matplotlib.figure import Figure
-
-    from wgf.problem.energy import GridEnergy
 
 COMPLETE = "complete"
 
@@ -39,6 +41,7 @@ class Result:
     `density`, `target`: shaped (t, x[, y]) and (x[, y]).
     `mass`, `mean`, `covariance`, `energy`, `dissipation`, `l1_to_target`, `kl_to_target`: one row for each snapshot.
     `particles`: shaped (t, particle, axis), from the particle method only.
+    `absorbed`, `time_inside`: the mass gone by each wall, and ∫ mass dt over the first mass, with absorbing walls.
     `steps`: one array for each quantity that the method recorded at its time steps, `t` among them.
     `status`: "complete", or why not. An unfinished result holds its finished snapshots only.
     `remarks`: what you should know before you trust the numbers.
@@ -59,7 +62,7 @@ class Result:
         self.steps, self.remarks, self.status, self.path = steps, remarks, status, path
         self.series = series
         self._energy_arrays = header.energy_arrays
-        vars(self).update(series)
+        vars(self).update({name: values for name, values in series.items() if name != "current"})
         vars(self).update({axis.name: axis.centres for axis in self.grid.axes})
         if "target" in header.energy_arrays:
             self.target = header.energy_arrays["target"]
@@ -73,12 +76,21 @@ class Result:
         return self.status == COMPLETE
 
     def velocity(self, snapshot: int = -1) -> Array:
-        """The velocity -grad(δF/δq) at the cell centres, shaped (x[, y], axis)."""
-        return self.grid_energy.velocity(np.array(self.density[snapshot]))
+        """The current over the density, shaped (x[, y], axis); 0 in empty cells."""
+        current, q = self.current(snapshot), self.density[snapshot][..., None]
+        with np.errstate(over="ignore"):
+            return np.divide(current, q, out=np.zeros_like(current), where=q > TINY)
 
     def current(self, snapshot: int = -1) -> Array:
         """The flux of mass, density times velocity, at the cell centres, shaped (x[, y], axis)."""
-        return self.grid_energy.current(np.array(self.density[snapshot]))
+        if "current" in self.series:
+            return np.array(self.series["current"][snapshot])
+        mass = self._energy_arrays["mass"][0]
+        return mass * self.grid_energy.current(self.density[snapshot] / mass)
+
+    def first_passage(self) -> FirstPassage:
+        """Exit probabilities, the survival curve and the mean exit time of a run with absorbing walls."""
+        return first_passage(self.grid, self.series, self.steps, self._energy_arrays)
 
     def plot(
         self, what: str = "overview", *, ax: "Axes | None" = None, snapshots: int | Sequence[int] | None = None
@@ -89,10 +101,8 @@ class Result:
         return plot(self, what=what, ax=ax, snapshots=snapshots)
 
     @cached_property
-    def grid_energy(self) -> "GridEnergy":
-        """The energy on the grid as it was stored, which needs none of the run's files or functions."""
-        from wgf.problem.energy import GridEnergy
-
+    def grid_energy(self) -> GridEnergy:
+        """The divergence that the flow comes down to, as it was stored. A run that stores its current has none."""
         return GridEnergy.restore(self.grid, self.config["energy"], self._energy_arrays)
 
     def __repr__(self) -> str:

@@ -17,7 +17,8 @@ from ruamel.yaml import YAML, YAMLError
 
 from wgf import __version__
 from wgf.errors import InputError
-from wgf.problem.grid import Array, Grid
+from wgf.problem.arrays import Array
+from wgf.problem.grid import Grid
 from wgf.result import Header, Result
 
 FORMAT_VERSION = 1
@@ -25,9 +26,14 @@ UNFINISHED = "unfinished: the run is still going, was killed, or ran out of disk
 ENERGY_GROUP = "energy_arrays"
 HEADER_ATTRIBUTES = ("equation", "label", "method", "target_energy")
 # The names of a row's dimensions. xarray needs the two of a matrix to differ.
-ROW_DIMENSIONS = {"mean": ("axis",), "covariance": ("axis", "other_axis"), "particles": ("particle", "axis")}
+ROW_DIMENSIONS = {
+    "mean": ("axis",),
+    "covariance": ("axis", "other_axis"),
+    "particles": ("particle", "axis"),
+    "absorbed": ("wall",),
+}
 # The series that may not fit in memory.
-LARGE = ("density", "particles")
+LARGE = ("density", "current", "particles")
 
 Row = Mapping[str, float | Array]
 
@@ -57,7 +63,7 @@ def lay_out(stream: BinaryIO, header: Header, first: Row, count: int, remarks: l
             fill = None if name in LARGE else np.nan
             file.create_dataset(name, (count, *np.shape(row)), "f8", fillvalue=fill)[0] = row
         file["t"].make_scale("t")
-        dimensions = {"density": space, **ROW_DIMENSIONS}
+        dimensions = {"density": space, "current": (*space, "axis"), **ROW_DIMENSIONS}
         for name in sorted(first.keys() - {"t"}):
             _name_dimensions(file[name], ("t", *dimensions.get(name, _numbered(name, file[name].ndim - 1))))
         file.create_group("steps")
@@ -120,7 +126,7 @@ def as_yaml(config: Mapping[str, Any]) -> str:
 
 def _result(file: h5py.File, stream: BinaryIO, path: Path) -> Result:
     config = YAML(typ="safe", pure=True).load(file.attrs["config"])
-    finished = int(np.isfinite(file["t"]).sum())
+    finished = int((file["t"][()] >= 0).sum())
     series = {"t": file["t"][:finished]}
     for name, item in file.items():
         if isinstance(item, h5py.Dataset) and item.ndim and "t" in item.dims[0]:
@@ -129,7 +135,12 @@ def _result(file: h5py.File, stream: BinaryIO, path: Path) -> Result:
     energy_arrays = {name: item[()] for name, item in arrays.items() if not item.is_scale}
     steps = {name: item[()] for name, item in file["steps"].items() if not item.is_scale}
     attributes = {name: file.attrs[name] for name in HEADER_ATTRIBUTES}
-    header = Header(Grid(**config["domain"]), config, energy_arrays=energy_arrays, **attributes)
+    header = Header(
+        Grid(**config["domain"] | {"obstacle": energy_arrays.get("obstacle")}),
+        config,
+        energy_arrays=energy_arrays,
+        **attributes,
+    )
     try:
         remarks, status = file.attrs["remarks"].splitlines(), file.attrs["status"]
     except OSError:

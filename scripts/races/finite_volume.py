@@ -9,8 +9,9 @@ import wgf
 from races import library_peers, scipy_peers
 from races.race import Race, Work
 from wgf.methods.base import Method
+from wgf.problem.arrays import Array
 from wgf.problem.densities import DensityLike
-from wgf.problem.grid import Array, Grid
+from wgf.problem.grid import Grid
 
 CORRELATED = np.array([[1, 0.6], [0.6, 1]])
 

@@ -3,7 +3,8 @@
 import numpy as np
 
 from races.race import Work
-from wgf.problem.grid import Array, Grid
+from wgf.problem.arrays import Array
+from wgf.problem.grid import Grid
 
 
 def py_pde(rate: str, start: Array, grid: Grid, stages: dict[float, int], force: Array | None = None) -> Work:

@@ -8,8 +8,9 @@ import numpy as np
 
 import wgf
 from races.race import Race, Work
+from wgf.problem.arrays import Array
 from wgf.problem.densities import Density
-from wgf.problem.grid import Array, Grid
+from wgf.problem.grid import Grid
 
 Force = Callable[[Array, Array], tuple[Array, Array]]
 

@@ -7,7 +7,8 @@ from scipy import linalg, sparse, special
 from scipy.sparse.linalg import splu
 
 from races.race import Work
-from wgf.problem.grid import Array, Grid
+from wgf.problem.arrays import Array
+from wgf.problem.grid import Grid
 
 
 def fokker_planck(potential: Array, grid: Grid) -> sparse.csc_array:

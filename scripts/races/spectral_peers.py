@@ -6,8 +6,9 @@ import numpy as np
 from scipy import fft, integrate, interpolate
 
 from races.race import Work
+from wgf.problem.arrays import Array
 from wgf.problem.densities.base import LogFunction
-from wgf.problem.grid import Array, Grid
+from wgf.problem.grid import Grid
 
 
 def fourier_dop853(force: Array, start: Array, grid: Grid, end: float) -> Work:

@@ -7,7 +7,7 @@ import numpy as np
 
 from wgf.errors import InputError
 from wgf.frontend.distances import l1_between, w2_between
-from wgf.problem.grid import Array
+from wgf.problem.arrays import Array
 from wgf.result import Result
 from wgf.storage import load
 

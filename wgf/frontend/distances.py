@@ -7,7 +7,8 @@ import numpy as np
 
 from wgf.frontend.resampling import faces_of, masses_between
 from wgf.methods.diagnostics import moments
-from wgf.problem.grid import Array, Axis, Grid
+from wgf.problem.arrays import Array
+from wgf.problem.grid import Axis, Grid
 from wgf.transport import w2
 
 Pair = tuple[Array, Array]
@@ -62,7 +63,7 @@ def _covering(a: Axis, b: Axis) -> Axis:
         return fine
     below, above = (max(math.ceil(cells - rounding), 0) for cells in beyond)
     cells = min(below + fine.cells + above, 2 * max(a.cells, b.cells))
-    return Axis(fine.name, fine.low - below * fine.width, fine.high + above * fine.width, cells, "no-flux")
+    return Axis(fine.name, fine.low - below * fine.width, fine.high + above * fine.width, cells, ("no-flux", "no-flux"))
 
 
 def _grid(axes: list[Axis]) -> Grid:

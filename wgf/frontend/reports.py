@@ -4,7 +4,7 @@ import textwrap
 
 import numpy as np
 
-from wgf.problem.grid import Array
+from wgf.problem.arrays import Array
 from wgf.result import Result
 from wgf.storage import as_yaml
 

@@ -5,7 +5,8 @@ from collections.abc import Sequence
 import numpy as np
 from scipy.interpolate import PPoly
 
-from wgf.problem.grid import Array, Axis, Grid
+from wgf.problem.arrays import Array
+from wgf.problem.grid import Axis, Grid
 
 
 def faces_of(axis: Axis) -> Array:

@@ -8,9 +8,11 @@ from typing import Any, ClassVar
 import numpy as np
 
 from wgf.errors import InputError
-from wgf.problem.grid import Array, Grid
+from wgf.problem.arrays import Array
+from wgf.problem.grid import Grid
 from wgf.problem.grid_energy import GridEnergy
-from wgf.problem.problem import Problem
+from wgf.problem.problem import FEATURES, Problem
+from wgf.problem.relaxation import Relaxation
 
 
 @dataclass(frozen=True)
@@ -41,12 +43,16 @@ class Remark:
 class Busy:
     """Work goes on with nothing to record yet. It gives the driver a chance to show that, or to stop."""
 
+    t: float | None = None  # how far it has come, if beyond the last step
+
 
 @dataclass(frozen=True)
 class Target:
     """The energy on the output grid, before the first snapshot, from a method that scales the target in its own way."""
 
     energy: GridEnergy
+    mass: float = 1.0
+    least: float = np.nan  # the energy at the target, if that is where the flow ends
 
 
 Event = Step | Snapshot | Remark | Busy | Target
@@ -57,10 +63,17 @@ class Method(ABC):
     """A way to follow a flow. Its fields are its options, under the same names in an experiment file."""
 
     name: ClassVar[str]
+    lacks: ClassVar[frozenset[str]] = frozenset(FEATURES)  # the features of a problem that it cannot `follow`
 
     @abstractmethod
-    def evolve(self, problem: Problem, times: Array) -> Iterator[Event]:
+    def relax(self, problem: Relaxation, times: Array) -> Iterator[Event]:
         """Follow the flow, with one `Snapshot` at each of the increasing `times`, the first of which is 0."""
+
+    def follow(self, problem: Problem, times: Array) -> Iterator[Event]:
+        """The same for a problem that is no mere relaxation. For a steady state, `times` is [inf]."""
+        raise InputError(
+            f"{self.name} takes only one divergence in a closed box; use finite-volume", "solver", "method"
+        )
 
     @abstractmethod
     def memory(self, grid: Grid) -> int:

@@ -6,9 +6,10 @@ import numpy as np
 
 from wgf.methods.base import Snapshot
 from wgf.numerics.vectors import distance
-from wgf.problem.divergences import NAMED
-from wgf.problem.grid import Array
+from wgf.problem.arrays import Array
+from wgf.problem.divergences import NAMED, TINY
 from wgf.problem.grid_energy import GridEnergy
+from wgf.problem.problem import Problem
 
 
 def snapshot(t: float, q: Array, energy: GridEnergy, divergence: float, noise: float = 0.0) -> Snapshot:
@@ -25,6 +26,33 @@ def snapshot(t: float, q: Array, energy: GridEnergy, divergence: float, noise: f
         "kl_to_target": divergence / f.curvature if f.linear else energy.distance(q, NAMED["reverse-kl"]),
     }
     return Snapshot(t, q, diagnostics)
+
+
+def general_snapshot(problem: Problem, t: float, q: Array, noise: float = 0.0, **more: float | Array) -> Snapshot:
+    """The same for any problem, with its current. `more` adds to the diagnostics, or replaces some."""
+    grid, fluxes, mass = problem.grid, problem.fluxes, problem.mass
+    shares, now = q.reshape(-1) * (grid.cell_volume / mass), t if t < np.inf else 0.0
+    with np.errstate(invalid="ignore", over="ignore"):  # no mass may be left, or empty cells may pull without bound
+        total, mean, covariance = moments(q, [axis.centres for axis in grid.axes])
+        flow = fluxes.at(shares, now)
+        current = fluxes.faces.at_centres(flow.flux) * (mass / grid.cell_volume)
+    diagnostics: dict[str, float | Array] = {
+        "mass": total * grid.cell_volume,
+        "mean": mean,
+        "covariance": covariance,
+        "current": current,
+    }
+    if energy := fluxes.energy:
+        value, dissipation = sum(energy.parts(shares, now)), fluxes.dissipation(shares, flow, noise)
+        if problem.fisher_rao:
+            variation = energy.variation(np.log(shares + TINY), flow.potential).value
+            spread = (variation - np.average(variation, weights=shares + TINY)) ** 2
+            dissipation += problem.fisher_rao * mass * float((shares * spread).sum())
+        diagnostics |= {"energy": value, "dissipation": dissipation if value < np.inf else np.inf}
+        if target := energy.to_target:
+            diagnostics["l1_to_target"] = mass * distance(shares, target.target.reshape(-1) * grid.cell_volume)
+            diagnostics["kl_to_target"] = mass * target.distance(q / mass, NAMED["reverse-kl"])
+    return Snapshot(t, q, diagnostics | more)
 
 
 def moments(masses: Array, positions: Sequence[Array]) -> tuple[float, Array, Array]:

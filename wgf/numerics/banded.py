@@ -11,7 +11,7 @@ from numpy.typing import NDArray
 
 from wgf.numerics.hops import Hops
 from wgf.numerics.jit import kernel
-from wgf.problem.grid import Array
+from wgf.problem.arrays import Array
 
 
 def bandwidth(hops: Hops) -> int:

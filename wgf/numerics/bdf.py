@@ -6,7 +6,7 @@ import numpy as np
 
 from wgf.numerics.jit import kernel
 from wgf.numerics.vectors import combine
-from wgf.problem.grid import Array
+from wgf.problem.arrays import Array
 
 HIGHEST_ORDER = 5
 ROWS = HIGHEST_ORDER + 2

@@ -12,7 +12,7 @@ from numpy.typing import NDArray
 from wgf.numerics.hops import Hops
 from wgf.numerics.jit import inline, kernel
 from wgf.numerics.threads import by_strips
-from wgf.problem.grid import Array
+from wgf.problem.arrays import Array
 
 Indices = NDArray[np.uintp]
 

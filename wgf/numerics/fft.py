@@ -11,7 +11,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from wgf.problem.grid import Array
+from wgf.problem.arrays import Array
 
 Spectrum = NDArray[np.complex128]
 

@@ -9,7 +9,7 @@ from collections.abc import Callable
 import numpy as np
 
 from wgf.numerics.vectors import combine, project
-from wgf.problem.grid import Array
+from wgf.problem.arrays import Array
 
 
 def gmres(operator: Callable[[Array], Array], rhs: Array, reduction: float, most: int) -> tuple[Array, int]:

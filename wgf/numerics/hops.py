@@ -11,7 +11,8 @@ import numpy as np
 
 from wgf.numerics.jit import inline, kernel
 from wgf.numerics.threads import blockwise, by_strips
-from wgf.problem.grid import Array, Grid
+from wgf.problem.arrays import Array
+from wgf.problem.grid import Grid
 
 # The rise of potential into a cell where the target vanishes: high enough that nothing climbs it.
 CLIFF = 750.0

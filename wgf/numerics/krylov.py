@@ -9,7 +9,7 @@ import numpy as np
 from scipy.linalg import expm
 
 from wgf.numerics.vectors import combine, project
-from wgf.problem.grid import Array
+from wgf.problem.arrays import Array
 
 LARGEST = 22
 

@@ -14,7 +14,7 @@ from wgf.numerics.coarsening import Halving, halve
 from wgf.numerics.gmres import gmres
 from wgf.numerics.hops import Hops
 from wgf.numerics.smoothing import Smoother
-from wgf.problem.grid import Array
+from wgf.problem.arrays import Array
 
 SLOW = 0.4  # a cycle that leaves more of the error than this needs help
 LARGEST_BAND = 2**29  # numbers: 4 GiB, the band of 640² cells

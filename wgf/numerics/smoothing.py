@@ -11,7 +11,7 @@ from numpy.typing import NDArray
 from wgf.numerics.hops import Hops
 from wgf.numerics.jit import inline, reduction
 from wgf.numerics.threads import by_strips
-from wgf.problem.grid import Array
+from wgf.problem.arrays import Array
 
 HALF_SWEEPS = 4
 OVERSHOOT = 0.2

@@ -4,7 +4,7 @@ import numpy as np
 
 from wgf.numerics.jit import reduction
 from wgf.numerics.threads import blockwise
-from wgf.problem.grid import Array
+from wgf.problem.arrays import Array
 
 _CHUNK = 1024
 

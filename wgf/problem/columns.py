@@ -10,7 +10,7 @@ from typing import NamedTuple
 import numpy as np
 
 from wgf.errors import InputError
-from wgf.problem.grid import Array
+from wgf.problem.arrays import Array
 
 _NUMBER = re.compile(r"[-+]?(\d[\d.,]*|[.,]\d+)(e[-+]?\d+)?|[-+]?inf|nan", re.IGNORECASE)
 _THOUSANDS = re.compile(r"[-+]?[1-9]\d{0,2}(,\d{3})+")

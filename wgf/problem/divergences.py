@@ -11,7 +11,7 @@ from typing import NamedTuple
 import numpy as np
 
 from wgf.numerics.jit import reduction
-from wgf.problem.grid import Array
+from wgf.problem.arrays import Array
 
 # The diffusivity is held within exp(±200) of its value at the target. That is "at once" and "never" on any
 # time scale, and it leaves room for products with rates, steps and densities.

@@ -1,6 +1,7 @@
-"""The energy that a flow descends, as the user states it."""
+"""An f-divergence to a target, as the user states it."""
 
 from collections.abc import Mapping
+from copy import copy
 from typing import Any
 
 import numpy as np
@@ -13,10 +14,9 @@ from wgf.problem.formula import Formula
 from wgf.problem.generator import Generator, from_generator
 from wgf.problem.grid import Grid
 from wgf.problem.grid_energy import GridEnergy
+from wgf.problem.terms import LARGEST_EXPONENT, Term, factor
 
 DivergenceLike = str | Mapping[str, Any] | Generator
-
-LARGEST_ALPHA = 50
 
 _EITHER_KL = "is ambiguous. Write reverse-kl for KL(q‖p), the Fokker-Planck flow, or forward-kl for KL(p‖q)"
 _EITHER_CHI = "is ambiguous. Write pearson for ∫ (q - p)²/p, or neyman for ∫ (q - p)²/q"
@@ -28,12 +28,14 @@ _REFUSED = {
 }
 
 
-class FDivergence:
+class FDivergence(Term):
     """weight * D_f(p‖q) = weight * ∫ q f(p/q), where p is the `target`.
 
     `divergence` is a name such as `"hellinger"`, `{"alpha": a}`, `{"f": "r*log(r)"}` or a convex function
     of a NumPy array. `normalize` divides by f''(1), so that all flows run at one speed near the target.
     """
+
+    key = "divergence"
 
     def __init__(
         self,
@@ -68,17 +70,22 @@ class FDivergence:
         return f"alpha = {value:g}" if key == "alpha" else f"f = {value}"
 
     def equation(self) -> str:
-        factor = "" if self.scale == 1 else f"{self.scale:.6g} "
-        return f"dq/dt = {factor}div(p grad P(u)), u = q/p, P(u) = {self.divergence.law}  ({self.label})"
+        return f"dq/dt = {factor(self.scale)}div(p grad P(u)), u = q/p, P(u) = {self.divergence.law}  ({self.label})"
+
+    def integral(self) -> str:
+        return f"{factor(self.scale)}D(p‖q) by {self.label}"
+
+    def times(self, number: float) -> "FDivergence":
+        scaled = copy(self)
+        scaled.weight *= number
+        return scaled
 
     def describe(self) -> dict[str, Any]:
-        """The `energy` of an experiment file."""
         target = self.target.describe()
         return {"divergence": self._choice, "target": target, "weight": self.weight, "normalize": self.normalize}
 
     def on(self, grid: Grid) -> GridEnergy:
-        with under("target"):
-            return GridEnergy(grid, self.divergence, self.target.log_cells(grid), self.scale)
+        return GridEnergy(grid, self.divergence, self.target.log_cells(grid), self.scale)
 
     def __repr__(self) -> str:
         return f"FDivergence({', '.join(f'{key}={value!r}' for key, value in self.describe().items())})"
@@ -100,8 +107,8 @@ def _resolve(given: DivergenceLike) -> tuple[str | dict[str, Any], Divergence]:
         raise InputError(f'expected a name such as hellinger, {{alpha: 1.5}} or {{f: "r*log(r)"}}, got {given!r}')
     ((key, value),) = given.items()
     if choice(key, ("alpha", "f")) == "alpha":
-        if abs(alpha := finite(value, key)) > LARGEST_ALPHA:
-            raise InputError(f"expected a number from -{LARGEST_ALPHA} to {LARGEST_ALPHA}, got {alpha:g}", key)
+        if abs(alpha := finite(value, key)) > LARGEST_EXPONENT:
+            raise InputError(f"expected a number from -{LARGEST_EXPONENT} to {LARGEST_EXPONENT}, got {alpha:g}", key)
         return {"alpha": alpha}, Alpha(alpha)
     with under(key):
         if isinstance(value, str | Formula):

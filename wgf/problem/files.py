@@ -9,8 +9,8 @@ from pathlib import Path
 import numpy as np
 
 from wgf.errors import InputError
+from wgf.problem.arrays import Array
 from wgf.problem.columns import read_columns
-from wgf.problem.grid import Array
 
 TEXT = (".csv", ".tsv", ".txt", ".dat")
 RUNS = (".h5", ".hdf5")

@@ -12,8 +12,8 @@ import numpy as np
 from numpy.typing import NDArray
 
 from wgf.errors import InputError
+from wgf.problem.arrays import Array
 from wgf.problem.divergences import Alpha, Divergence, Pressure
-from wgf.problem.grid import Array
 
 Generator = Callable[[Array], Array]
 

@@ -8,9 +8,10 @@ import numpy as np
 
 from wgf.numerics.hops import Hops
 from wgf.numerics.threads import blockwise
-from wgf.problem.divergences import NAMED, TINY, Alpha, Divergence
+from wgf.problem.arrays import Array
+from wgf.problem.divergences import NAMED, Alpha, Divergence
 from wgf.problem.generator import Tabulated
-from wgf.problem.grid import Array, Grid
+from wgf.problem.grid import Grid
 
 
 class GridEnergy:
@@ -51,12 +52,6 @@ class GridEnergy:
             flux = self.hops.flux(s, axis) * (self.hops.widths[axis] * self.scale / self.unit)
             parts.append(((flux + np.roll(flux, 1, axis)) / 2).reshape(q.shape))
         return np.stack(parts, -1)
-
-    def velocity(self, q: Array) -> Array:
-        """-grad δF/δq at the cell centres, with the axis last; 0 in empty cells."""
-        current, q = self.current(q), q[..., None]
-        with np.errstate(over="ignore"):
-            return np.divide(current, q, out=np.zeros_like(current), where=q > TINY)
 
     def _pressure(self, q: Array) -> Array:
         """p P(q/p), shaped for `hops`."""

@@ -6,7 +6,7 @@ deviation. Leaving the sites as points would add h²/12 even between equal densi
 
 import numpy as np
 
-from wgf.problem.grid import Array
+from wgf.problem.arrays import Array
 from wgf.transport.partition import Partition
 from wgf.transport.source import Source
 

@@ -15,7 +15,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from wgf.numerics.jit import inline, kernel
-from wgf.problem.grid import Array
+from wgf.problem.arrays import Array
 
 Sites = NDArray[np.int32]
 

@@ -6,8 +6,9 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from wgf.errors import InputError, SolverError, under
+from wgf.problem.arrays import Array
 from wgf.problem.densities import DensityLike, as_density
-from wgf.problem.grid import Array, Grid
+from wgf.problem.grid import Grid
 from wgf.transport.ascent import Iterate, ascend, evaluate
 from wgf.transport.cost import cost
 from wgf.transport.levels import coarser, interpolated, pooled

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from wgf.problem.grid import Array
+from wgf.problem.arrays import Array
 from wgf.transport.partition import Lattice
 
 COARSEST = 12

@@ -10,7 +10,8 @@ from wgf.numerics.gmres import gmres
 from wgf.numerics.hops import Hops
 from wgf.numerics.jit import inline, kernel
 from wgf.numerics.multigrid import Multigrid
-from wgf.problem.grid import Array, Grid
+from wgf.problem.arrays import Array
+from wgf.problem.grid import Grid
 from wgf.transport.diagram import NOBODY, Sites, diagram, lower_to_reach
 from wgf.transport.source import Source
 

@@ -11,7 +11,7 @@ import numpy as np
 
 from wgf.numerics.jit import inline, kernel, reduction
 from wgf.numerics.threads import blockwise
-from wgf.problem.grid import Array
+from wgf.problem.arrays import Array
 
 GAUSS = 0.5 / math.sqrt(3)
 

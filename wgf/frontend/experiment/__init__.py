@@ -6,17 +6,16 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
-from wgf.driver import Progress, solve
+from wgf.driver import Progress, drive
 from wgf.errors import InputError, under
 from wgf.frontend.experiment import building, schema
 from wgf.frontend.experiment.document import Document
 from wgf.frontend.experiment.values import Context, resolve_parameters
 from wgf.methods.base import Method
+from wgf.problem.arrays import Array
 from wgf.problem.checks import suggestion
-from wgf.problem.densities import Density
-from wgf.problem.energy import FDivergence
 from wgf.problem.formula.syntax import identifier, names_in
-from wgf.problem.grid import Array, Grid
+from wgf.problem.problem import Problem
 from wgf.result import Result
 
 Source = str | os.PathLike[str] | Mapping[str, Any]
@@ -25,11 +24,9 @@ Overrides = Iterable[str] | Mapping[str, Any]
 
 @dataclass(frozen=True)
 class Experiment:
-    """The arguments of `solve`. `config` has the defaults filled in and the paths absolute, and runs again as it is."""
+    """What `solve` is asked. `config` has the defaults filled in and the paths absolute, and runs again as it is."""
 
-    energy: FDivergence
-    initial: Density
-    grid: Grid
+    problem: Problem
     times: Array
     method: Method
     config: dict[str, Any]
@@ -49,9 +46,9 @@ def run(
     `overrides` change it first: `["domain.cells=512"]` or `{"domain.cells": 512}`. The rest is as for `solve`.
     """
     experiment = read(source, overrides)
-    flow = experiment.energy, experiment.initial, experiment.grid, experiment.times, experiment.method
+    flow = experiment.problem, experiment.times, experiment.method
     try:
-        return solve(*flow, output=output, force=force, progress=progress, config=experiment.config)
+        return drive(*flow, output=output, force=force, progress=progress, config=experiment.config)
     except InputError as error:
         if error.key and error.key[0] in experiment.config:
             error.place = experiment.document.place(error.key)
@@ -102,20 +99,18 @@ def _build(document: Document) -> Experiment:
     sections = schema.validate(schema.ExperimentSection, document.data, context)
     with under("domain"):
         grid = building.grid(sections.domain)
-    with under("energy"):
-        energy = building.energy(sections.energy)
+    law = building.law(sections)
     with under("initial"):
         initial = building.density(sections.initial)
     with under("solver"):
         method = building.method(sections.solver, context)
     with under("time"):
         times, time = building.times(sections.time, method.stride)
+    problem = Problem(law, initial, grid, sections.mass, sections.mobility, sections.geometry, time == "steady")
     config = {
         **({"parameters": parameters} if parameters else {}),
-        "domain": grid.describe(),
-        "energy": energy.describe(),
-        "initial": initial.describe(),
+        **problem.describe(),
         "time": time,
         "solver": method.describe(),
     }
-    return Experiment(energy, initial, grid, times, method, config, document)
+    return Experiment(problem, times, method, config, document)

@@ -11,16 +11,19 @@ from wgf.frontend.experiment import schema
 from wgf.frontend.experiment.values import Context
 from wgf.methods import METHODS, FiniteVolume
 from wgf.methods.base import Method
+from wgf.problem.arrays import Array
 from wgf.problem.checks import choice, positive
 from wgf.problem.densities import Density, File, Gaussian, Mixture, Point, Potential, Samples, as_density
 from wgf.problem.energy import FDivergence
-from wgf.problem.grid import Array, Grid
+from wgf.problem.grid import Grid
+from wgf.problem.sde import SDE
+from wgf.problem.terms import Energy, EnergyLike, Entropy, Interaction, Power
 
 MOST_SNAPSHOTS = 1_000_000
 
 
 def grid(section: schema.DomainSection) -> Grid:
-    return Grid(section.x, section.y, cells=section.cells, boundary=section.boundary)
+    return Grid(section.x, section.y, cells=section.cells, boundary=section.boundary, obstacle=section.obstacle)
 
 
 def density(section: schema.DensitySection) -> Density:
@@ -50,7 +53,36 @@ _FORMS: dict[str, Any] = {
 }
 
 
-def energy(section: schema.EnergySection) -> FDivergence:
+def law(sections: schema.ExperimentSection) -> Energy | SDE:
+    if sections.energy and sections.sde:
+        raise InputError("give `energy` or `sde`, not both; a potential V adds -grad V to the drift", "sde")
+    if sections.sde:
+        with under("sde"):
+            return SDE(sections.sde.drift, sections.sde.diffusion, sections.sde.convention)
+    if not sections.energy:
+        raise InputError(f"the key 'energy' is missing; add it, as in {schema.EnergySection.example}, or give an `sde`")
+    with under("energy"):
+        return _energy(sections.energy)
+
+
+def _energy(section: schema.EnergySection) -> Energy:
+    terms: list[EnergyLike] = []
+    if not section.model_fields_set or section.model_fields_set & {"divergence", "target", "weight", "normalize"}:
+        terms.append(_divergence(section))
+    if section.entropy is not None:
+        terms.append(Entropy(section.entropy))
+    if section.power:
+        terms.append(Power(section.power.m, section.power.weight))
+    if section.potential is not None:
+        terms.append(Potential(section.potential))
+    if section.interaction is not None:
+        terms.append(Interaction(section.interaction))
+    return Energy(terms)
+
+
+def _divergence(section: schema.EnergySection) -> FDivergence:
+    if section.target is None:
+        raise InputError(f"the key 'target' is missing; add it, as in {section.example}")
     divergence: Any = section.divergence
     if isinstance(divergence, schema.GeneratorSection):
         with under("divergence"):
@@ -61,11 +93,13 @@ def energy(section: schema.EnergySection) -> FDivergence:
     return FDivergence(divergence, target=target, weight=section.weight, normalize=section.normalize)
 
 
-def times(section: schema.TimeSection, stride: float | None) -> tuple[Array, dict[str, Any]]:
+def times(section: schema.TimeSection | str, stride: float | None) -> tuple[Array, dict[str, Any] | str]:
     """The times of the snapshots, from 0 to the end, and the section with its defaults filled in.
 
     With a `stride`, counted snapshots move to its nearest multiples, and a time that is given must be one.
     """
+    if isinstance(section, str):
+        return np.array([np.inf]), section
     listed = isinstance(section.snapshots, list)
     if section.end is None and not (listed and any(section.snapshots)):
         raise InputError(f"give a time above 0 at which to end, as in {section.example}")

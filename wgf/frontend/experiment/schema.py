@@ -15,7 +15,6 @@ from typing import Annotated, Any, ClassVar, TypeVar, get_args, get_type_hints
 import numpy as np
 from pydantic import (
     BaseModel,
-    BeforeValidator,
     ConfigDict,
     ValidationError,
     WrapValidator,
@@ -24,7 +23,20 @@ from pydantic import (
 )
 
 from wgf.errors import InputError
-from wgf.frontend.experiment.values import Context, Data, Function, Matrix, Real, Reals, Walls, Whole, Wholes
+from wgf.frontend.experiment.values import (
+    Context,
+    Data,
+    Function,
+    Functions,
+    Geometry,
+    Mass,
+    Matrix,
+    Real,
+    Reals,
+    Walls,
+    Whole,
+    Wholes,
+)
 from wgf.methods import FiniteVolume
 from wgf.methods.base import Method
 from wgf.problem.checks import canonical, suggestion
@@ -72,6 +84,7 @@ class DomainSection(Section):
     y: Reals = None
     cells: Wholes
     boundary: Walls = "no-flux"
+    obstacle: Function = None
 
 
 class GaussianSection(Section):
@@ -134,32 +147,55 @@ def _name_or_generator(value: Any, generator: Any) -> Any:
     return value if isinstance(value, str) or callable(value) else generator(value)
 
 
+class PowerSection(Section):
+    example = "{m: 2, weight: 1}"
+    m: Real
+    weight: Real = 1.0
+
+
 class EnergySection(Section):
     example = "{divergence: hellinger, target: 'exp(-x^2)'}"
     divergence: Annotated[GeneratorSection, WrapValidator(_name_or_generator)] = "reverse-kl"  # type: ignore[assignment]
-    target: AnyDensity
+    target: AnyDensity | None = None
     weight: Real = 1.0
     normalize: bool = False
+    entropy: Real | None = None
+    power: PowerSection | None = None
+    potential: Function = None
+    interaction: Function = None
+
+
+class SDESection(Section):
+    example = "{drift: '-x', diffusion: 0.5}"
+    drift: Functions
+    diffusion: Functions
+    convention: str | None = None
 
 
 class TimeSection(Section):
-    example = "{end: 2, snapshots: 11}"
+    example = "{end: 2, snapshots: 11}, or the word steady"
     end: Real | None = None
     snapshots: Reals = 11
 
 
-def _bare_times(value: Any) -> Any:
+def _bare_times(value: Any, section: Any) -> Any:
     """A list by itself stands for {snapshots: list}."""
-    return {"snapshots": value} if isinstance(value, list | tuple | range | np.ndarray) else value
+    if isinstance(value, str) and canonical(value) == "steady":
+        return "steady"
+    return section({"snapshots": value} if isinstance(value, list | tuple | range | np.ndarray) else value)
 
 
 class ExperimentSection(Section):
     example = "the experiments that `wgf examples` prints"
     parameters: Any = None
     domain: DomainSection
-    energy: EnergySection
+    energy: EnergySection | None = None
+    sde: SDESection | None = None
     initial: AnyDensity
-    time: Annotated[TimeSection, BeforeValidator(_bare_times)]
+    time: Annotated[TimeSection, WrapValidator(_bare_times)]
+    mass: Mass = None
+    mobility: Function = None
+    geometry: Geometry = "wasserstein"
     solver: Any = None
 
 

@@ -12,7 +12,7 @@ import numpy as np
 from pydantic import PlainValidator, ValidationInfo
 
 from wgf.errors import InputError, under
-from wgf.problem.checks import finite
+from wgf.problem.checks import canonical, finite
 from wgf.problem.formula import Formula, parameter_name
 from wgf.problem.formula.syntax import names_in, quoted
 
@@ -104,6 +104,24 @@ def _function(value: Any, info: ValidationInfo) -> Any:
     return Formula(str(value), _context(info).parameters)
 
 
+def _functions(value: Any, info: ValidationInfo) -> Any:
+    return _function(value, info) if isinstance(value, np.ndarray) else _one_or_many(_function, 1)(value, info)
+
+
+def _mass(value: Any, info: ValidationInfo) -> Any:
+    return "as-given" if isinstance(value, str) and canonical(value) == "as-given" else _real(value, info)
+
+
+def _geometry(value: Any, info: ValidationInfo) -> Any:
+    if not isinstance(value, Mapping):
+        return value
+    weights = {}
+    for name, weight in value.items():
+        with under(name):
+            weights[name] = _real(weight, info)
+    return weights
+
+
 def _data(value: Any, info: ValidationInfo) -> Any:
     """The path of a data file. From Python, the array itself will also do."""
     if isinstance(value, np.ndarray):
@@ -121,5 +139,8 @@ Reals = Annotated[Any, PlainValidator(_one_or_many(_real, 1), _Number | list[_Nu
 Wholes = Annotated[Any, PlainValidator(_one_or_many(_whole, 1), int | str | list[int | str])]
 Matrix = Annotated[Any, PlainValidator(_one_or_many(_real, 2), _Number | list[_Number | list[_Number]])]
 Function = Annotated[Any, PlainValidator(_function, _Number)]
+Functions = Annotated[Any, PlainValidator(_functions, _Number | list[_Number])]
+Mass = Annotated[Any, PlainValidator(_mass, _Number)]
+Geometry = Annotated[Any, PlainValidator(_geometry, str | dict[str, _Number])]
 Data = Annotated[Any, PlainValidator(_data, str)]
-Walls = Annotated[Any, PlainValidator(lambda value: value, str | dict[str, str])]
+Walls = Annotated[Any, PlainValidator(lambda value: value, str | list[str] | dict[str, str | list[str]])]

@@ -7,7 +7,8 @@ from matplotlib.axes import Axes
 
 from wgf.frontend.plots import particles
 from wgf.frontend.plots.style import TARGET, Curve, ramp, time_label
-from wgf.problem.grid import Array, Grid
+from wgf.problem.arrays import Array
+from wgf.problem.grid import Grid
 from wgf.result import Result
 
 CONTOUR_MASSES = (0.9, 0.5)

@@ -4,7 +4,7 @@ import numpy as np
 from matplotlib.axes import Axes
 
 from wgf.frontend.plots.style import Curve
-from wgf.problem.grid import Array
+from wgf.problem.arrays import Array
 from wgf.result import Result
 
 # What decays to 0, and so is drawn on a log scale.

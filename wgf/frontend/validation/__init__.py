@@ -16,8 +16,8 @@ from wgf.frontend.validation.outcome import Validation
 from wgf.frontend.validation.rebuilding import has_point, rebuild
 from wgf.methods import Particles
 from wgf.methods.base import Snapshot, Step
-from wgf.problem.grid import Array
-from wgf.problem.problem import Problem
+from wgf.problem.arrays import Array
+from wgf.problem.relaxation import Relaxation
 from wgf.result import Result
 from wgf.storage import load
 
@@ -92,7 +92,7 @@ def validate(
 
 
 def _started(
-    method: Particles, problem: Problem, times: Array, progress: Progress | None
+    method: Particles, problem: Relaxation, times: Array, progress: Progress | None
 ) -> tuple[Particles, Iterator[tuple[Snapshot, ...]]]:
     """The best independent sampler that takes the problem, and the snapshots of its main and rough runs together."""
 
@@ -108,7 +108,7 @@ def _started(
     return start("blob")
 
 
-def _out_of_reach(problem: Problem) -> str:
+def _out_of_reach(problem: Relaxation) -> str:
     """Why no sampler can follow this flow, if none can."""
     stray = problem.grid.integrate(problem.start[problem.grid_energy.log_target == -np.inf])
     if stray < STRAY or problem.energy.divergence.limits[1] < np.inf:
@@ -119,8 +119,8 @@ def _out_of_reach(problem: Problem) -> str:
     )
 
 
-def _snapshots(method: Particles, problem: Problem, times: Array, progress: Progress | None) -> Iterator[Snapshot]:
-    for event in method.evolve(problem, times):
+def _snapshots(method: Particles, problem: Relaxation, times: Array, progress: Progress | None) -> Iterator[Snapshot]:
+    for event in method.relax(problem, times):
         if isinstance(event, Snapshot):
             yield event
         elif progress and isinstance(event, Step):

@@ -4,7 +4,8 @@ import math
 
 import numpy as np
 
-from wgf.problem.grid import Array, Grid
+from wgf.problem.arrays import Array
+from wgf.problem.grid import Grid
 
 DIRECTIONS = {1: 1, 2: 8}
 

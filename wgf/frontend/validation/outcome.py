@@ -5,7 +5,7 @@ from typing import TYPE_CHECKING, Literal
 
 import numpy as np
 
-from wgf.problem.grid import Array
+from wgf.problem.arrays import Array
 from wgf.result import Result
 
 if TYPE_CHECKING:

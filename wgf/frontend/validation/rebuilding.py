@@ -8,11 +8,11 @@ from wgf.errors import InputError
 from wgf.frontend import experiment
 from wgf.problem.densities import Density, Mixture, Point, Potential, as_density
 from wgf.problem.energy import FDivergence
-from wgf.problem.problem import Problem
+from wgf.problem.relaxation import Relaxation
 from wgf.result import Result
 
 
-def rebuild(result: Result) -> tuple[Problem, list[str]]:
+def rebuild(result: Result) -> tuple[Relaxation, list[str]]:
     """The problem, and the keys for which stored arrays had to stand in.
 
     Those are what the record cannot bring back: an array, a Python function, or a file that has gone.
@@ -27,12 +27,13 @@ def rebuild(result: Result) -> tuple[Problem, list[str]]:
         target = Potential(-result.grid_energy.log_target)
         stored.append("energy.target")
     try:
-        energy = _read(result, energy={**described, "target": target}).energy
+        energy = _read(result, energy={**described, "target": target}).problem.energy.terms[0]
+        assert isinstance(energy, FDivergence)
     except InputError:
         energy = FDivergence(target=target, weight=result.grid_energy.scale)
         energy.divergence = result.grid_energy.divergence
         stored.append("energy.divergence")
-    return Problem(energy, initial, result.grid), stored
+    return Relaxation(energy, initial, result.grid), stored
 
 
 def has_point(density: Density) -> bool:
@@ -43,7 +44,7 @@ def has_point(density: Density) -> bool:
 
 def _density(result: Result, described: Any) -> Density | None:
     try:
-        density = _read(result, initial=described).initial
+        density = _read(result, initial=described).problem.initial
         density.log_cells(result.grid)
     except InputError:
         return None

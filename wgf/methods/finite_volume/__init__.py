@@ -12,9 +12,10 @@ from wgf.methods.finite_volume.exponential import follow_linear
 from wgf.methods.finite_volume.frame import Frame
 from wgf.methods.finite_volume.implicit import follow_nonlinear
 from wgf.methods.resolution import Resolution
+from wgf.problem.arrays import Array
 from wgf.problem.checks import between
-from wgf.problem.grid import Array, Grid
-from wgf.problem.problem import Problem
+from wgf.problem.grid import Grid
+from wgf.problem.relaxation import Relaxation
 
 
 @dataclass(frozen=True)
@@ -26,6 +27,7 @@ class FiniteVolume(Method):
     """
 
     name: ClassVar[str] = "finite-volume"
+    lacks: ClassVar[frozenset[str]] = frozenset()
     tolerance: float = 1e-4
 
     def __post_init__(self) -> None:
@@ -34,7 +36,7 @@ class FiniteVolume(Method):
     def memory(self, grid: Grid) -> int:
         return 8 * 56 * grid.size
 
-    def evolve(self, problem: Problem, times: Array) -> Iterator[Event]:
+    def relax(self, problem: Relaxation, times: Array) -> Iterator[Event]:
         energy, grid = problem.grid_energy, problem.grid
         clock = energy.scale / energy.unit**2
         ticks = ticks_of(times, clock, energy.divergence.curvature)

@@ -11,7 +11,7 @@ from wgf.methods.finite_volume.cells import AT_REST, STUCK, Cells, Progress, Sta
 from wgf.numerics.krylov import LARGEST, Krylov
 from wgf.numerics.multigrid import Multigrid
 from wgf.numerics.threads import serial_blas
-from wgf.problem.grid import Array
+from wgf.problem.arrays import Array
 
 RANGE = 12  # of the times that one window serves
 DECAY = 0.01  # the least part of the distance to the target that a window may leave

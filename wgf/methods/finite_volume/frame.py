@@ -5,7 +5,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from wgf.numerics.hops import Hops
-from wgf.problem.grid import Array
+from wgf.problem.arrays import Array
 
 
 @dataclass(frozen=True)

@@ -10,7 +10,7 @@ import numpy as np
 
 from wgf.methods.finite_volume.newton import Newton
 from wgf.numerics.vectors import combine
-from wgf.problem.grid import Array
+from wgf.problem.arrays import Array
 
 MOST_FORGOTTEN = 30
 

@@ -17,7 +17,7 @@ from wgf.methods.finite_volume.global_error import GlobalError
 from wgf.methods.finite_volume.newton import Newton
 from wgf.numerics.bdf import HIGHEST_ORDER, History
 from wgf.numerics.step_size import StepSize
-from wgf.problem.grid import Array
+from wgf.problem.arrays import Array
 
 ENERGY_ERROR = 3e-3  # the part of the energy by which one step may err
 

@@ -11,7 +11,7 @@ from wgf.methods.finite_volume.cells import Cells
 from wgf.numerics.jit import kernel, reduction
 from wgf.numerics.multigrid import Multigrid
 from wgf.numerics.threads import blockwise, totals
-from wgf.problem.grid import Array
+from wgf.problem.arrays import Array
 
 MOST_ITERATIONS = 40
 

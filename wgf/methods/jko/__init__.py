@@ -13,11 +13,12 @@ from wgf.methods.diagnostics import snapshot
 from wgf.methods.jko.chain import Chain
 from wgf.methods.jko.step import JKOStep
 from wgf.methods.resolution import Resolution
+from wgf.problem.arrays import Array
 from wgf.problem.checks import between, positive
 from wgf.problem.densities import DensityLike
 from wgf.problem.energy import FDivergence
-from wgf.problem.grid import Array, Grid
-from wgf.problem.problem import Problem
+from wgf.problem.grid import Grid
+from wgf.problem.relaxation import Relaxation
 
 TOLERANCE = 1e-4
 STEPS = 100  # in a run whose step is not given
@@ -51,7 +52,7 @@ class JKO(Method):
     def memory(self, grid: Grid) -> int:
         return 1500 * grid.size * 2 ** sum(axis.periodic for axis in grid.axes)
 
-    def evolve(self, problem: Problem, times: Array) -> Iterator[Event]:
+    def relax(self, problem: Relaxation, times: Array) -> Iterator[Event]:
         energy, counts = problem.grid_energy, self._counts(times)
         ticks_of(times, energy.scale / energy.unit**2, energy.divergence.curvature)
         chain, resolution = Chain(energy, problem.start, self.order, self.tolerance), Resolution(energy.grid)
@@ -89,5 +90,5 @@ def jko_step(
     energy: FDivergence, density: DensityLike, grid: Grid, tau: float, tolerance: float = TOLERANCE
 ) -> JKOStep:
     """The minimiser of W2²(q, density)/2τ + F[q], with the distance moved, the map and the residual."""
-    problem = Problem(energy, density, grid)
+    problem = Relaxation(energy, density, grid)
     return JKOStep(problem.grid_energy, problem.start, positive(tau, "tau"), JKO(tolerance=tolerance).tolerance)

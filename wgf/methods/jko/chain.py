@@ -12,7 +12,7 @@ import numpy as np
 
 from wgf.methods.jko.minimiser import Sites
 from wgf.methods.jko.step import JKOStep, gradient
-from wgf.problem.grid import Array
+from wgf.problem.arrays import Array
 from wgf.problem.grid_energy import GridEnergy
 from wgf.transport.cost import cost
 from wgf.transport.partition import Lattice, Partition

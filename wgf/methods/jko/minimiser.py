@@ -6,8 +6,8 @@ ascent of the transport finds both at once.
 
 import numpy as np
 
+from wgf.problem.arrays import Array
 from wgf.problem.divergences import Divergence
-from wgf.problem.grid import Array
 from wgf.transport.ascent import Iterate, ascend, evaluate
 from wgf.transport.levels import coarser, interpolated, pooled
 from wgf.transport.partition import Lattice

@@ -7,7 +7,8 @@ import numpy as np
 
 from wgf.errors import SolverError
 from wgf.methods.jko.minimiser import Sites, minimise
-from wgf.problem.grid import Array, Grid
+from wgf.problem.arrays import Array
+from wgf.problem.grid import Grid
 from wgf.problem.grid_energy import GridEnergy
 from wgf.transport.cost import cost
 from wgf.transport.partition import Lattice

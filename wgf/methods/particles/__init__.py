@@ -8,9 +8,12 @@ from typing import ClassVar
 
 from wgf.errors import InputError
 from wgf.methods.base import Event, Method
+from wgf.problem.arrays import Array
 from wgf.problem.checks import choice, positive
-from wgf.problem.grid import Array, Grid
+from wgf.problem.grid import Grid
 from wgf.problem.problem import Problem
+from wgf.problem.reduction import Reduction
+from wgf.problem.relaxation import Relaxation
 
 LINEAR_ONLY = ("langevin", "mala")
 FOR_ANY = ("probability-flow", "blob")
@@ -40,7 +43,11 @@ class Particles(Method):
         for name, value in checked.items():
             object.__setattr__(self, name, value)
 
-    def sampler_for(self, problem: Problem) -> str:
+    def sampler_for(self, problem: Problem | Relaxation) -> str:
+        if isinstance(problem, Problem):
+            reduction = Reduction.of(problem)
+            assert reduction
+            problem = reduction.relaxation
         linear = problem.energy.divergence.linear
         if self.sampler in LINEAR_ONLY and not linear:
             raise InputError(
@@ -56,7 +63,7 @@ class Particles(Method):
     def snapshot_bytes(self, grid: Grid) -> int:
         return 8 * (grid.size + grid.ndim * self.count)
 
-    def evolve(self, problem: Problem, times: Array) -> Iterator[Event]:
+    def relax(self, problem: Relaxation, times: Array) -> Iterator[Event]:
         from wgf.methods.particles.cloud import follow
 
         return follow(problem, times, self.sampler_for(problem), self.count, self.step, self.seed or 0)

@@ -17,16 +17,17 @@ from wgf.methods.particles.binning import bandwidths, histogram, smoothed
 from wgf.methods.particles.sampler import Sampler
 from wgf.methods.particles.start import finer
 from wgf.methods.particles.tracks import carry
+from wgf.problem.arrays import Array
 from wgf.problem.densities.base import LogFunction
-from wgf.problem.grid import Array, Grid
+from wgf.problem.grid import Grid
 from wgf.problem.grid_energy import GridEnergy
-from wgf.problem.problem import Problem
+from wgf.problem.relaxation import Relaxation
 
 MOST_CELLS = {1: 4096, 2: 128}  # on each axis, for 100,000 particles
 
 
 class Blob(Sampler):
-    def __init__(self, problem: Problem, points: Array, step: float | None, seed: int, end: float) -> None:
+    def __init__(self, problem: Relaxation, points: Array, step: float | None, seed: int, end: float) -> None:
         super().__init__(problem, points, step, seed, end)
         grid, count = problem.grid, len(points)
         self._most = round(MOST_CELLS[grid.ndim] * max(count / 1e5, 1) ** (1 / (grid.ndim + 4)))

@@ -9,9 +9,9 @@ from wgf.methods.base import Event, Snapshot, ticks_of
 from wgf.methods.diagnostics import snapshot
 from wgf.methods.particles.binning import bandwidths, histogram, smoothed
 from wgf.methods.particles.start import draw
-from wgf.problem.grid import Array
+from wgf.problem.arrays import Array
 from wgf.problem.grid_energy import GridEnergy
-from wgf.problem.problem import Problem
+from wgf.problem.relaxation import Relaxation
 
 SAMPLERS = {
     "langevin": ("langevin", "Langevin"),
@@ -21,7 +21,7 @@ SAMPLERS = {
 }
 
 
-def follow(problem: Problem, times: Array, name: str, count: int, step: float | None, seed: int) -> Iterator[Event]:
+def follow(problem: Relaxation, times: Array, name: str, count: int, step: float | None, seed: int) -> Iterator[Event]:
     energy, _ = problem.grid_energy, problem.start  # which name any bad input
     ticks_of(times, energy.scale / energy.unit**2, energy.divergence.curvature)
     points = draw(problem.initial, problem.grid, count, np.random.default_rng([seed, 0]))

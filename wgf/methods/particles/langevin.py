@@ -17,8 +17,8 @@ from wgf.methods.particles.step_choice import StepChoice, Trial
 from wgf.methods.particles.target import Target
 from wgf.methods.particles.target.interpreter import LANES
 from wgf.numerics.threads import each_of
-from wgf.problem.grid import Array
-from wgf.problem.problem import Problem
+from wgf.problem.arrays import Array
+from wgf.problem.relaxation import Relaxation
 
 BLOCK = 2**14  # particles that share a random stream, and stay in a core's cache for a batch of steps
 BATCH_WORK = 3 * 10**9  # instructions times particles: a few tenths of a second
@@ -37,7 +37,7 @@ class _Diffusion(Sampler):
 
     fewest_steps: ClassVar[int]
 
-    def __init__(self, problem: Problem, points: Array, step: float | None, seed: int, end: float) -> None:
+    def __init__(self, problem: Relaxation, points: Array, step: float | None, seed: int, end: float) -> None:
         super().__init__(problem, points, step, seed, end)
         self.rate = problem.energy.scale * problem.energy.divergence.curvature
         self.blocks = _blocks(points)

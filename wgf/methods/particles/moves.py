@@ -8,7 +8,7 @@ import numpy as np
 
 from wgf.methods.particles.noise import Noise
 from wgf.numerics.jit import inline, kernel
-from wgf.problem.grid import Array
+from wgf.problem.arrays import Array
 
 
 @inline

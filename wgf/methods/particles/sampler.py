@@ -4,14 +4,14 @@ from abc import ABC, abstractmethod
 from collections.abc import Iterator
 
 from wgf.methods.base import Step
-from wgf.problem.grid import Array
-from wgf.problem.problem import Problem
+from wgf.problem.arrays import Array
+from wgf.problem.relaxation import Relaxation
 
 
 class Sampler(ABC):
     """Moves `points`, of shape (count, ndim), in place, so that their law follows the flow up to time `end`."""
 
-    def __init__(self, problem: Problem, points: Array, step: float | None, seed: int, end: float) -> None:
+    def __init__(self, problem: Relaxation, points: Array, step: float | None, seed: int, end: float) -> None:
         self.problem, self.points, self.step, self.seed, self.end = problem, points, step, seed, end
 
     @abstractmethod

@@ -2,9 +2,10 @@
 
 import numpy as np
 
+from wgf.problem.arrays import Array
 from wgf.problem.densities import Density, Gaussian, Mixture, Point
 from wgf.problem.densities.fields import Potential, Proportional, Uniform
-from wgf.problem.grid import Array, Grid
+from wgf.problem.grid import Grid
 
 FINE_CELLS = {1: 2**16, 2: 2**10}  # on each axis, of the grid on which a formula is tabulated
 BATCH = 2**18

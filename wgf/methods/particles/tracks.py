@@ -15,7 +15,8 @@ from wgf.numerics.hops import Hops
 from wgf.numerics.jit import inline, kernel
 from wgf.numerics.multigrid import Multigrid
 from wgf.numerics.threads import blockwise
-from wgf.problem.grid import Array, Grid
+from wgf.problem.arrays import Array
+from wgf.problem.grid import Grid
 
 
 def carry(points: Array, before: Array, after: Array, grid: Grid) -> None:

@@ -10,9 +10,10 @@ import numpy as np
 from wgf.errors import InputError
 from wgf.methods.base import Event, Method
 from wgf.numerics.threads import serial_blas
+from wgf.problem.arrays import Array
 from wgf.problem.checks import between
-from wgf.problem.grid import Array, Grid
-from wgf.problem.problem import Problem
+from wgf.problem.grid import Grid
+from wgf.problem.relaxation import Relaxation
 
 FEWEST_MODES, MOST_MODES = 8, 4096
 
@@ -43,7 +44,7 @@ class Spectral(Method):
     def memory(self, grid: Grid) -> int:
         return 8 * (10 * grid.size + 150 * int(np.prod(self._shape(grid) or 0)))
 
-    def evolve(self, problem: Problem, times: Array) -> Iterator[Event]:
+    def relax(self, problem: Relaxation, times: Array) -> Iterator[Event]:
         from wgf.methods.spectral.refinement import Refinement
 
         events = Refinement(problem, times, self.tolerance, self._shape(problem.grid)).events()

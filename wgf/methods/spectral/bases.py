@@ -10,7 +10,7 @@ from functools import cached_property, lru_cache
 import numpy as np
 
 from wgf.numerics import fft
-from wgf.problem.grid import Array
+from wgf.problem.arrays import Array
 
 
 class Basis(ABC):

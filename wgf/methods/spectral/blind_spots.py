@@ -12,7 +12,7 @@ import numpy as np
 from wgf.methods.spectral.flow import Flow, force_at
 from wgf.methods.spectral.space import Space
 from wgf.methods.spectral.stencils import Stencils
-from wgf.problem.grid import Array
+from wgf.problem.arrays import Array
 
 SAFETY = 3  # times the roughness, up to which a difference may be the error of a stencil
 ROUND_OFF = 1e-13  # of log p, as differences magnify it

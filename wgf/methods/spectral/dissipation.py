@@ -3,8 +3,8 @@
 import numpy as np
 
 from wgf.methods.spectral.flow import Flow
+from wgf.problem.arrays import Array
 from wgf.problem.divergences import Divergence
-from wgf.problem.grid import Array
 
 STEP = 2.0**-16  # of the nodes' spacing, where a central difference and its round-off err alike
 

@@ -13,9 +13,9 @@ import numpy as np
 from wgf.methods.spectral.modes import refusal
 from wgf.methods.spectral.space import Space
 from wgf.numerics.jit import kernel
+from wgf.problem.arrays import Array
 from wgf.problem.densities.base import LogFunction
-from wgf.problem.grid import Array
-from wgf.problem.problem import Problem
+from wgf.problem.relaxation import Relaxation
 
 LEAST_LOG_TARGET = -400.0  # in p^θ and in u, where anything smaller acts alike
 
@@ -31,7 +31,7 @@ class Linearisation(NamedTuple):
 
 
 class Flow:
-    def __init__(self, problem: Problem, space: Space) -> None:
+    def __init__(self, problem: Relaxation, space: Space) -> None:
         self.space, self.divergence = space, problem.energy.divergence
         self.target_function, self.start_function = map(space.normalised, (problem.energy.target, problem.initial))
         self.log_target, self.log_start = map(space.evaluate, (self.target_function, self.start_function))

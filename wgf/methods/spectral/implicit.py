@@ -10,8 +10,8 @@ from wgf.methods.spectral.preconditioner import Preconditioner
 from wgf.numerics.bdf import HIGHEST_ORDER, History
 from wgf.numerics.gmres import gmres
 from wgf.numerics.step_size import StepSize
+from wgf.problem.arrays import Array
 from wgf.problem.divergences import TINY
-from wgf.problem.grid import Array
 
 MOST_ITERATIONS = 12
 MOST_PRODUCTS = 30

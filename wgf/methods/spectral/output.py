@@ -10,14 +10,14 @@ from wgf.methods.diagnostics import moments
 from wgf.methods.spectral import dissipation
 from wgf.methods.spectral.flow import Flow
 from wgf.methods.spectral.run import Run
+from wgf.problem.arrays import Array
 from wgf.problem.divergences import NAMED
-from wgf.problem.grid import Array
 from wgf.problem.grid_energy import GridEnergy
-from wgf.problem.problem import Problem
+from wgf.problem.relaxation import Relaxation
 
 
 class Output:
-    def __init__(self, problem: Problem, times: Array, tolerance: float) -> None:
+    def __init__(self, problem: Relaxation, times: Array, tolerance: float) -> None:
         _ = problem.grid_energy, problem.start  # so that bad input is named as such, before any refusal
         self._grid, self._energy, self._times, self._tolerance = problem.grid, problem.energy, times, tolerance
         self._volume = math.prod(axis.length for axis in problem.grid.axes)

@@ -11,7 +11,8 @@ from wgf.methods.spectral.flow import LEAST_LOG_TARGET, Flow
 from wgf.numerics.banded import bandwidth
 from wgf.numerics.hops import Hops
 from wgf.numerics.multigrid import Multigrid
-from wgf.problem.grid import Array, Grid
+from wgf.problem.arrays import Array
+from wgf.problem.grid import Grid
 
 
 class Preconditioner:

@@ -20,8 +20,8 @@ from wgf.methods.spectral.modes import Shape
 from wgf.methods.spectral.output import Output
 from wgf.methods.spectral.run import Run
 from wgf.methods.spectral.space import Space
-from wgf.problem.grid import Array
-from wgf.problem.problem import Problem
+from wgf.problem.arrays import Array
+from wgf.problem.relaxation import Relaxation
 
 TWIN_MODES = 0.84
 TWIN_TOLERANCE = 5
@@ -41,7 +41,7 @@ class _Plan:
 
 
 class Refinement:
-    def __init__(self, problem: Problem, times: Array, tolerance: float, fixed: Shape | None) -> None:
+    def __init__(self, problem: Relaxation, times: Array, tolerance: float, fixed: Shape | None) -> None:
         self._problem, self._times, self._tolerance, self._fixed = problem, times, tolerance, fixed
         self._grid, self._output = problem.grid, Output(problem, times, tolerance)
         self._densities = {"start": problem.initial, "target": problem.energy.target}

@@ -12,7 +12,7 @@ from scipy.special import ive
 
 from wgf.methods.spectral.flow import Flow, UnresolvedError
 from wgf.numerics.jit import reduction
-from wgf.problem.grid import Array
+from wgf.problem.arrays import Array
 
 MOST_PRODUCTS = 4000  # beyond which implicit steps are faster
 MOMENTS = (np.arange(6)[:, None] + 1) / 6  # of a step, at which the walls are checked

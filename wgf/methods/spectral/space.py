@@ -6,8 +6,9 @@ from functools import cached_property, reduce
 import numpy as np
 
 from wgf.methods.spectral.bases import basis
+from wgf.problem.arrays import Array
 from wgf.problem.densities.base import Density, LogFunction
-from wgf.problem.grid import Array, Grid
+from wgf.problem.grid import Grid
 
 
 class Space:

@@ -3,7 +3,7 @@
 import numpy as np
 
 from wgf.numerics.jit import kernel
-from wgf.problem.grid import Array
+from wgf.problem.arrays import Array
 
 WIDTH = 8
 

@@ -9,8 +9,9 @@ import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
 from wgf.errors import InputError
+from wgf.problem.arrays import Array, real_array
 from wgf.problem.densities.splines import interpolate_log
-from wgf.problem.grid import Array, Grid
+from wgf.problem.grid import Grid
 
 LogFunction = Callable[..., Array]  # of x (and y), which broadcast together
 LogMass = Callable[[LogFunction], float]
@@ -40,13 +41,22 @@ class Density(ABC):
     def log_cells(self, grid: Grid) -> Array:
         """The log density at the cell centres, with mass 1 by the midpoint rule; -inf where it is empty."""
         profile = self.log_profile(grid)
+        if grid.obstacle:
+            profile = np.where(grid.free, profile, -np.inf)
         top = profile.max()
         if not np.isfinite(top):
-            raise InputError("the density is zero at every cell centre, so it has no mass; check the domain's size")
+            cells, remedy = (
+                ("free ", "move it out of the obstacle") if grid.obstacle else ("", "check the domain's size")
+            )
+            raise InputError(f"the density is zero at every {cells}cell centre, so it has no mass; {remedy}")
         log = np.subtract(profile, top, out=np.empty(grid.shape))
         weights = np.maximum(log, -100.0)  # exp is slow where it underflows, and e^-100 adds nothing to the sum
         log -= math.log(grid.integrate(np.exp(weights, out=weights)))
         return log
+
+    def integral(self, grid: Grid) -> float | None:
+        """The mass before any scaling, if this form has one."""
+        return None
 
     def remarks(self, grid: Grid) -> list[str]:
         """What the user should know about how the density sits on the grid."""
@@ -54,17 +64,6 @@ class Density(ABC):
 
     def __repr__(self) -> str:
         return f"<{type(self).__name__} {self.describe()!r}>"
-
-
-def real_array(values: ArrayLike, *key: str) -> Array:
-    """A copy of `values` in double precision."""
-    try:
-        array = np.asarray(values)
-    except ValueError:
-        raise InputError("expected an array of numbers, but its rows differ in length", *key) from None
-    if array.dtype.kind not in "biuf":
-        raise InputError(f"expected real numbers, got {values!r:.60}", *key)
-    return array.astype(float)
 
 
 def position(values: ArrayLike, *key: str) -> Array:
@@ -88,7 +87,7 @@ def plain(values: Array) -> Any:
 
 def refuse(faulty: NDArray[np.bool_], grid: Grid, fault: str, remedy: str) -> None:
     """Raise an error that locates the first faulty cell, if there is one."""
-    if faulty.any():
+    if (faulty := faulty & grid.free).any():
         cell = np.unravel_index(faulty.argmax(), grid.shape)
         place = ", ".join(f"{axis.name} = {axis.centres[i]:.6g}" for axis, i in zip(grid.axes, cell, strict=True))
         raise InputError(f"{fault} at {place} ({faulty.sum():,} of {grid.size:,} cells); {remedy}")

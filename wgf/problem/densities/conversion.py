@@ -5,8 +5,9 @@ from os import PathLike
 from wgf.errors import InputError
 from wgf.problem.checks import canonical
 from wgf.problem.densities.base import Density
-from wgf.problem.densities.fields import FieldLike, Proportional, Uniform
+from wgf.problem.densities.fields import Proportional, Uniform
 from wgf.problem.densities.tabulated import File
+from wgf.problem.field import FieldLike
 
 DensityLike = Density | FieldLike | PathLike[str]
 

@@ -1,63 +1,15 @@
 """Densities given by their values or by their potential: as a formula, a Python function or an array."""
 
-from collections.abc import Callable
 from typing import Any
 
 import numpy as np
-from numpy.typing import ArrayLike
 
-from wgf.errors import InputError, under
-from wgf.problem.densities.base import Density, LogFunction, LogMass, real_array, refuse
-from wgf.problem.formula import Formula
-from wgf.problem.grid import Array, Grid
-
-FieldLike = str | Formula | np.ndarray | Callable[..., ArrayLike]
-
-
-class Field:
-    """A function of position: a formula, a Python function of x (and y), or an array of values at the cell centres."""
-
-    def __init__(self, source: FieldLike) -> None:
-        if isinstance(source, str):
-            source = Formula(source)
-        self.source = source if callable(source) else real_array(source)
-
-    @property
-    def tabulated(self) -> bool:
-        return isinstance(self.source, np.ndarray)
-
-    def values(self, *points: Array) -> Array:
-        """At points whose coordinates broadcast together; for an array these must be the cell centres."""
-        if isinstance(self.source, Formula):
-            return self.source(**dict(zip("xy", points, strict=False)))
-        shape = np.broadcast(*points).shape
-        values = self.source if isinstance(self.source, np.ndarray) else _call(self.source, points)
-        if values.shape not in (shape, ()):
-            raise InputError(f"got values of shape {values.shape} for a grid of shape {shape} (axes x then y)")
-        return np.broadcast_to(values, shape)
-
-    def signed_log(self, *points: Array) -> tuple[Array, Array]:
-        if isinstance(self.source, Formula):
-            return self.source.signed_log(**dict(zip("xy", points, strict=False)))
-        values = self.values(*points)
-        with np.errstate(divide="ignore"):
-            return np.sign(values), np.log(np.abs(values))
-
-    def describe(self) -> str:
-        if isinstance(self.source, Formula):
-            return self.source.text
-        if isinstance(self.source, np.ndarray):
-            return f"<array of shape {self.source.shape}>"
-        return f"<Python function {getattr(self.source, '__name__', type(self.source).__name__)}>"
-
-
-def _call(function: Callable[..., ArrayLike], points: tuple[Array, ...]) -> Array:
-    try:
-        with np.errstate(all="ignore"):
-            return real_array(function(*map(np.array, np.broadcast_arrays(*points))))
-    except (TypeError, ValueError) as error:
-        names = " and ".join("xy"[: len(points)])
-        raise InputError(f"the function must take NumPy arrays of {names} and return numbers: {error}") from error
+from wgf.errors import under
+from wgf.problem.arrays import Array
+from wgf.problem.checks import positive
+from wgf.problem.densities.base import Density, LogFunction, LogMass, refuse
+from wgf.problem.field import Field, FieldLike
+from wgf.problem.grid import Grid
 
 
 class Proportional(Density):
@@ -80,29 +32,40 @@ class Proportional(Density):
 
         return super().log_function(grid, log_mass) if self.field.tabulated else at
 
+    def integral(self, grid: Grid) -> float:
+        with np.errstate(over="ignore"):
+            return grid.integrate(np.exp(self.log_profile(grid)[grid.free]))
+
     def describe(self) -> Any:
         return self.field.describe()
 
 
 class Potential(Density):
-    """The density proportional to exp(-V): `Potential("x^2/2")`. It is empty where V is +inf."""
+    """The density proportional to exp(-V): `Potential("x^2/2")`. It is empty where V is +inf.
 
-    def __init__(self, potential: FieldLike) -> None:
+    In an energy it stands for the term ∫ V q, which with `Entropy(1)` relaxes to that density.
+    """
+
+    def __init__(self, potential: FieldLike | Field, temperature: float = 1.0) -> None:
         with under("potential"):
-            self.field = Field(potential)
+            self.field = potential if isinstance(potential, Field) else Field(potential)
+        self.temperature = positive(temperature, "temperature")
 
     def log_profile(self, grid: Grid) -> Array:
         with under("potential"):
             values = self.field.values(*grid.mesh)
             refuse(np.isnan(values), grid, "the potential is not a number", "define it with where(condition, a, b)")
             refuse(values == -np.inf, grid, "the potential is -infinity", "bound it with max(..., c)")
-        return -values
+        return values / -self.temperature
 
     def log_function(self, grid: Grid, log_mass: LogMass) -> LogFunction:
-        return super().log_function(grid, log_mass) if self.field.tabulated else lambda *at: -self.field.values(*at)
+        if self.field.tabulated:
+            return super().log_function(grid, log_mass)
+        return lambda *points: self.field.values(*points) / -self.temperature
 
     def describe(self) -> Any:
-        return {"potential": self.field.describe()}
+        text = self.field.describe()
+        return {"potential": text if self.temperature == 1 else f"({text})/{self.temperature!r}"}
 
 
 class Uniform(Density):

@@ -14,6 +14,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from wgf.errors import InputError, under
+from wgf.problem.arrays import Array
 from wgf.problem.densities.base import (
     NOTICEABLE,
     Density,
@@ -24,7 +25,7 @@ from wgf.problem.densities.base import (
     position,
     real_array,
 )
-from wgf.problem.grid import Array, Axis, Grid
+from wgf.problem.grid import Axis, Grid
 
 NARROWEST = 0.01
 """The least deviation, in cells. The two nearest cells then hold all but e^-5000 of the mass."""

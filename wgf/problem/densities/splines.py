@@ -4,7 +4,8 @@ from collections.abc import Callable
 
 import numpy as np
 
-from wgf.problem.grid import Array, Grid
+from wgf.problem.arrays import Array
+from wgf.problem.grid import Grid
 
 DEGREE = 9
 

@@ -7,9 +7,10 @@ from typing import Any
 import numpy as np
 
 from wgf.errors import InputError, under
+from wgf.problem.arrays import Array
 from wgf.problem.densities.base import NOTICEABLE, Density
 from wgf.problem.files import Table, existing, read_table
-from wgf.problem.grid import Array, Axis, Grid
+from wgf.problem.grid import Axis, Grid
 
 
 class File(Density):
@@ -33,14 +34,17 @@ class File(Density):
                 raise InputError(f"{self.path.name} is {fault} at {first}; a density is finite and at least 0")
         if not values.any():
             raise InputError(f"{self.path.name} is zero (or white) everywhere, so it has no mass")
-        return Table(values / values.max(), table.coordinates)
+        return table
 
     def log_profile(self, grid: Grid) -> Array:
-        nodes, values = self._nodes(grid), self.table.values
+        nodes, values = self._nodes(grid), self.table.values / self.table.values.max()
         for axis, along in zip(grid.axes, nodes, strict=True):
             values = _resample(values, along, axis).T  # each axis comes first in its turn
         with np.errstate(divide="ignore"):
             return np.log(values)
+
+    def integral(self, grid: Grid) -> float:
+        return float(self.table.values.max()) * grid.integrate(np.exp(self.log_profile(grid)[grid.free]))
 
     def remarks(self, grid: Grid) -> list[str]:
         remarks = []

@@ -6,11 +6,11 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from wgf.errors import InputError
+from wgf.problem.arrays import Array
 from wgf.problem.checks import finite
 from wgf.problem.formula import evaluation
 from wgf.problem.formula.syntax import BUILT_IN, identifier, parse, quoted
 from wgf.problem.formula.tree import variables_of
-from wgf.problem.grid import Array
 
 
 class Formula:

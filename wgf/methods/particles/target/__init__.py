@@ -9,9 +9,10 @@ from wgf.methods.particles.target.interpreter import LANES
 from wgf.methods.particles.target.jumps import find_jump
 from wgf.methods.particles.target.program import Program
 from wgf.methods.particles.target.terms import apply, gradient
+from wgf.problem.arrays import Array
 from wgf.problem.densities import Density
 from wgf.problem.densities.base import LogFunction
-from wgf.problem.grid import Array, Grid
+from wgf.problem.grid import Grid
 
 SURVEY_CELLS = {1: 2**13, 2: 2**8}  # on each axis, at least
 SLACK = 4.0

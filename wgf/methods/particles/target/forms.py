@@ -13,11 +13,12 @@ from wgf.methods.particles.target.interpreter import LANES
 from wgf.methods.particles.target.program import Program
 from wgf.methods.particles.target.table import Table
 from wgf.methods.particles.target.terms import Term, Value, apply
+from wgf.problem.arrays import Array
 from wgf.problem.densities import Density, Gaussian, Mixture
 from wgf.problem.densities.fields import Potential, Proportional, Uniform
 from wgf.problem.densities.gaussian import FLAT
 from wgf.problem.formula import Formula
-from wgf.problem.grid import Array, Grid
+from wgf.problem.grid import Grid
 
 TABLE_CELLS = {1: 2**14, 2: 2**9}  # on each axis, at least, for a Python function and for the masses in a mixture
 MOST_IMAGES = 64  # of a wrapped Gaussian; one that needs more is wide, and a table serves it better
@@ -76,7 +77,7 @@ class LogDensity:
             return self._table(density, self.fine)
         tree, variables = density.field.source.tree, dict(zip("xy", self.position, strict=False))
         if isinstance(density, Potential):
-            return Scaled(1.0, -formulas.value(tree, variables))
+            return Scaled(1.0, formulas.value(tree, variables) * (-1 / density.temperature))
         return formulas.scaled(tree, variables)
 
     def _table(self, density: Density, grid: Grid) -> Scaled:

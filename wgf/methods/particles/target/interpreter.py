@@ -10,7 +10,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from wgf.numerics.jit import inline, reduction
-from wgf.problem.grid import Array
+from wgf.problem.arrays import Array
 
 LANES = 256
 CODES = (

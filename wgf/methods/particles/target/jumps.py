@@ -2,8 +2,9 @@
 
 import numpy as np
 
+from wgf.problem.arrays import Array
 from wgf.problem.densities.base import LogFunction
-from wgf.problem.grid import Array, Grid
+from wgf.problem.grid import Grid
 
 SMALLEST = 1e-3  # jump of the log that counts
 HALVINGS = 24

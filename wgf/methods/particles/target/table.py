@@ -4,7 +4,8 @@ import numpy as np
 from numpy.typing import NDArray
 
 from wgf.numerics.jit import inline, reduction
-from wgf.problem.grid import Array, Grid
+from wgf.problem.arrays import Array
+from wgf.problem.grid import Grid
 
 
 class Table:

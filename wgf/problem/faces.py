@@ -1,0 +1,139 @@
+"""The faces through which mass may pass, as one flat list. Closed walls and obstacles simply have none."""
+
+from functools import cached_property
+
+import numpy as np
+
+from wgf.numerics.jit import kernel
+from wgf.problem.arrays import Array
+from wgf.problem.grid import Grid
+
+Indices = np.ndarray
+WALLS = 4
+
+
+class Faces:
+    """Face k leads from cell `low[k]` to cell `high[k]`, in line with the cells `before[k]` and `after[k]`.
+
+    Beyond absorbing wall w lies the empty cell numbered `grid.size + w`, half a cell away. Where a line ends,
+    `before` is `low`, or `after` is `high`.
+    """
+
+    def __init__(self, grid: Grid) -> None:
+        self.grid = grid
+        lines = [_lines(grid, index) for index in range(grid.ndim)]
+        self.cells = np.concatenate(lines, 1)
+        self.before, self.low, self.high, self.after = self.cells
+        ends = np.cumsum([0, *(line.shape[1] for line in lines)])
+        self.by_axis = list(map(slice, ends[:-1], ends[1:]))
+        self.exits = np.flatnonzero((self.low >= grid.size) | (self.high >= grid.size))
+        self.width = np.repeat([axis.width for axis in grid.axes], np.diff(ends))
+        self.distance = self.width.copy()
+        self.distance[self.exits] /= 2
+        self.weight = 1 / (self.width * self.distance)
+
+    def __len__(self) -> int:
+        return len(self.low)
+
+    @cached_property
+    def points(self) -> list[list[Array]]:
+        """For each axis, the coordinates of the points halfway between the two cells of its faces."""
+        points = []
+        for index, part in enumerate(self.by_axis):
+            entering = self.low[part] >= self.grid.size
+            places = np.unravel_index(np.where(entering, self.high[part], self.low[part]), self.grid.shape)
+            points.append([axis.centres[place] for axis, place in zip(self.grid.axes, places, strict=True)])
+            points[-1][index] += np.where(entering, -0.5, 0.5) * self.distance[part]
+        return points
+
+    def rise(self, values: Array, part: slice = slice(None)) -> Array:
+        """From the low to the high side of each face. Toward a wall the values go on as they came."""
+        return _rise(values.reshape(-1), *(cells[part] for cells in self.cells))
+
+    def net(self, flux: Array) -> Array:
+        """What the fluxes bring to each cell, and then through each of the `WALLS`."""
+        return _net(flux, self.low, self.high, self.grid.size)
+
+    def by_cell(self, up: Array, down: Array) -> tuple[Array, Array]:
+        """Rates through the faces as those of `Hops`, and those out of each cell by each wall."""
+        size, padding = self.grid.size, 2 - self.grid.ndim
+        rates, leaks = np.zeros((2, 2, size)), np.zeros((2 * self.grid.ndim if len(self.exits) else 0, size))
+        for axis, part in enumerate(self.by_axis, padding):
+            _by_cell(self.low[part], self.high[part], up[part], down[part], rates[axis], leaks)
+        return rates.reshape(2, 2, *(1,) * padding, *self.grid.shape), leaks
+
+    def at_centres(self, flux: Array) -> Array:
+        """The mean of flux times width over each cell's two faces, shaped (x[, y], axis)."""
+        size = self.grid.size
+        means = [
+            sum(np.bincount(side[part], flux[part], size + WALLS)[:size] for side in (self.low, self.high))
+            * axis.width
+            / 2
+            for part, axis in zip(self.by_axis, self.grid.axes, strict=True)
+        ]
+        return np.stack(means, -1).reshape(*self.grid.shape, -1)
+
+    @cached_property
+    def rooms(self) -> Indices | None:
+        """The number of the connected part that each cell is in, or None if an obstacle parts none from the rest."""
+        if not self.grid.obstacle:
+            return None
+        from scipy.sparse import coo_array
+        from scipy.sparse.csgraph import connected_components
+
+        size, free = self.grid.size, self.grid.free.reshape(-1)
+        # All that is open to a wall counts as one room.
+        links = coo_array((np.ones(len(self), bool), np.minimum([self.low, self.high], size)), (size + 1,) * 2)
+        labels = connected_components(links, directed=False)[1]
+        names, rooms = np.unique(
+            np.where(np.append(free, len(self.exits) > 0), labels, labels[free.argmax()]), return_inverse=True
+        )
+        return rooms if len(names) > 1 else None
+
+
+def _lines(grid: Grid, index: int) -> Indices:
+    """The four cells of each open face on one axis, in the order of memory."""
+    axis = grid.axes[index]
+    numbers = np.where(grid.free, np.arange(grid.size, dtype=np.int32).reshape(grid.shape), -1)
+    padding = [(2 * (k == index),) * 2 for k in range(grid.ndim)]
+    beyond = [grid.size + 2 * index + side if wall == "absorbing" else -1 for side, wall in enumerate(axis.walls)]
+    padded = np.pad(numbers, padding, "wrap") if axis.periodic else np.pad(numbers, padding, constant_values=beyond)
+    cells = np.array([padded.take(range(k + axis.periodic, k + axis.cells + 1), index).ravel() for k in range(4)])
+    cells = cells.compress((cells[1] >= 0) & (cells[2] >= 0), 1)
+    for outer, inner in ((0, 1), (3, 2)):
+        cells[outer] = np.where((cells[outer] < 0) | (cells[outer] >= grid.size), cells[inner], cells[outer])
+    return cells
+
+
+@kernel
+def _rise(values: Array, before: Indices, low: Indices, high: Indices, after: Indices) -> Array:
+    rise = np.empty(len(low))
+    for k in range(len(low)):
+        if low[k] >= len(values):
+            rise[k] = (values[after[k]] - values[high[k]]) / 2
+        elif high[k] >= len(values):
+            rise[k] = (values[low[k]] - values[before[k]]) / 2
+        else:
+            rise[k] = values[high[k]] - values[low[k]]
+    return rise
+
+
+@kernel
+def _by_cell(low: Indices, high: Indices, up: Array, down: Array, rates: Array, leaks: Array) -> None:
+    size = rates.shape[1]
+    for k in range(len(low)):
+        if low[k] >= size:
+            leaks[low[k] - size, high[k]] = down[k]
+        elif high[k] >= size:
+            leaks[high[k] - size, low[k]] = up[k]
+        else:
+            rates[1, low[k]], rates[0, high[k]] = up[k], down[k]
+
+
+@kernel
+def _net(flux: Array, low: Indices, high: Indices, size: int) -> Array:
+    net = np.zeros(size + WALLS)
+    for k in range(len(flux)):
+        net[low[k]] -= flux[k]
+        net[high[k]] += flux[k]
+    return net
