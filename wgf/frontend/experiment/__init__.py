@@ -10,7 +10,7 @@ from wgf.driver import Progress, drive
 from wgf.errors import InputError, under
 from wgf.frontend.experiment import building, schema
 from wgf.frontend.experiment.document import Document
-from wgf.frontend.experiment.values import Context, resolve_parameters
+from wgf.frontend.experiment.values import Context
 from wgf.methods.base import Method
 from wgf.problem.arrays import Array
 from wgf.problem.checks import suggestion
@@ -93,9 +93,7 @@ def _symbols(data: Any) -> set[str]:
 
 
 def _build(document: Document) -> Experiment:
-    with under("parameters"):
-        parameters = resolve_parameters(document.data.get("parameters") or {})
-    context = Context(parameters, document.folder)
+    context = Context.of(document.data, document.folder)
     sections = schema.validate(schema.ExperimentSection, document.data, context)
     with under("domain"):
         grid = building.grid(sections.domain)
@@ -108,7 +106,7 @@ def _build(document: Document) -> Experiment:
         times, time = building.times(sections.time, method.stride)
     problem = Problem(law, initial, grid, sections.mass, sections.mobility, sections.geometry, time == "steady")
     config = {
-        **({"parameters": parameters} if parameters else {}),
+        **context.describe(),
         **problem.describe(),
         "time": time,
         "solver": method.describe(),

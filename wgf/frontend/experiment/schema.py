@@ -188,6 +188,7 @@ def _bare_times(value: Any, section: Any) -> Any:
 class ExperimentSection(Section):
     example = "the experiments that `wgf examples` prints"
     parameters: Any = None
+    tables: Any = None
     domain: DomainSection
     energy: EnergySection | None = None
     sde: SDESection | None = None

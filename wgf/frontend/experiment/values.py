@@ -1,7 +1,7 @@
 """The kinds of single value in an experiment, and the parameters that they may use."""
 
 from collections.abc import Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, field, replace
 from graphlib import CycleError, TopologicalSorter
 from numbers import Integral
 from os import PathLike
@@ -13,8 +13,9 @@ from pydantic import PlainValidator, ValidationInfo
 
 from wgf.errors import InputError, under
 from wgf.problem.checks import canonical, finite
-from wgf.problem.formula import Formula, parameter_name
-from wgf.problem.formula.syntax import names_in, quoted
+from wgf.problem.formula import Formula, named_tables, symbol_of
+from wgf.problem.formula.syntax import identifier, names_in, quoted
+from wgf.problem.tables import TabulatedFunction
 
 MOST_PARAMETERS = 1000
 
@@ -25,25 +26,42 @@ class Context:
 
     parameters: Mapping[str, float]
     folder: Path
+    tables: Mapping[str, TabulatedFunction] = field(default_factory=dict)
+
+    @classmethod
+    def of(cls, data: Mapping[str, Any], folder: Path) -> "Context":
+        """That of an experiment. The tables come first, as a parameter may use them."""
+        parameters, tables = data.get("parameters") or {}, data.get("tables") or {}
+        if isinstance(tables, Mapping):
+            with under("tables"):
+                tables = {name: _table(source, folder, str(name)) for name, source in tables.items()}
+        taken = [identifier(str(name)) for name in parameters] if isinstance(parameters, Mapping) else []
+        context = cls({}, folder, named_tables(tables, taken))
+        with under("parameters"):
+            return replace(context, parameters=resolve_parameters(parameters, context.tables))
+
+    def describe(self) -> dict[str, Any]:
+        tables = {name: table.describe() for name, table in self.tables.items()}
+        return {key: given for key, given in {"parameters": self.parameters, "tables": tables}.items() if given}
 
 
-def constant(value: Any, parameters: Mapping[str, float]) -> float:
+def constant(value: Any, parameters: Mapping[str, float], tables: Mapping[str, TabulatedFunction]) -> float:
     """A number, or the value of a formula such as 2*pi/a."""
     if not isinstance(value, str):
         return finite(value)
-    number = float(Formula(value, parameters)())
+    number = float(Formula(value, parameters, tables)())
     if not np.isfinite(number):
         raise InputError(f"expected a finite number, but {quoted(value)} is {number}")
     return number
 
 
-def resolve_parameters(given: Any) -> dict[str, float]:
+def resolve_parameters(given: Any, tables: Mapping[str, TabulatedFunction]) -> dict[str, float]:
     """The parameters as numbers. Each may use the others, in any order."""
     if not isinstance(given, Mapping):
         raise InputError(f"expected names with their values, such as {{a: 3}}, got {given!r:.60}")
     if len(given) > MOST_PARAMETERS:
         raise InputError(f"there may be {MOST_PARAMETERS:,} parameters, not {len(given):,}; put data in a file")
-    names = {parameter_name(name): name for name in given}
+    names = {symbol_of(name): name for name in given}
     needs = {
         symbol: sorted(names_in(given[name]) & names.keys()) if isinstance(given[name], str) else []
         for symbol, name in names.items()
@@ -56,7 +74,7 @@ def resolve_parameters(given: Any) -> dict[str, float]:
     numbers = dict.fromkeys(names, 0.0)  # the later names too, for the sake of suggestions
     for symbol in order:
         with under(names[symbol]):
-            numbers[symbol] = constant(given[names[symbol]], numbers)
+            numbers[symbol] = constant(given[names[symbol]], numbers, tables)
     return numbers
 
 
@@ -66,7 +84,7 @@ def _context(info: ValidationInfo) -> Context:
 
 
 def _real(value: Any, info: ValidationInfo) -> float:
-    return constant(value, _context(info).parameters)
+    return constant(value, _context(info).parameters, _context(info).tables)
 
 
 def _whole(value: Any, info: ValidationInfo) -> int:
@@ -101,7 +119,7 @@ def _function(value: Any, info: ValidationInfo) -> Any:
         return value
     if isinstance(value, bool) or not isinstance(value, str | int | float):
         raise InputError(f"expected a formula, got {value!r:.60}")
-    return Formula(str(value), _context(info).parameters)
+    return Formula(str(value), _context(info).parameters, _context(info).tables)
 
 
 def _functions(value: Any, info: ValidationInfo) -> Any:
@@ -122,13 +140,22 @@ def _geometry(value: Any, info: ValidationInfo) -> Any:
     return weights
 
 
+def _table(source: Any, folder: Path, name: str) -> Any:
+    with under(name):
+        return source if isinstance(source, tuple) else _located(source, folder)
+
+
 def _data(value: Any, info: ValidationInfo) -> Any:
+    return _located(value, _context(info).folder)
+
+
+def _located(value: Any, folder: Path) -> Any:
     """The path of a data file. From Python, the array itself will also do."""
     if isinstance(value, np.ndarray):
         return value
     if not isinstance(value, str | PathLike):
         raise InputError(f"expected the path of a file, got {value!r:.60}")
-    return Path(value) if str(value).startswith("~/") else _context(info).folder / value
+    return Path(value) if str(value).startswith("~/") else folder / value
 
 
 _Number = float | str

@@ -11,7 +11,8 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from wgf.problem.formula.tree import FOLDED, OPERATIONS, Node, Number, Operation, Variable
+from wgf.errors import InputError
+from wgf.problem.formula.tree import FOLDED, OPERATIONS, Lookup, Node, Number, Operation, Variable
 
 Values = Any  # an array of floats, or one NumPy float
 Variables = Mapping[str, Values]
@@ -31,7 +32,7 @@ def value(node: Node, variables: Variables) -> Values:
     if node.name == "log":
         sign, log = signed_log(node.arguments[0], variables)
         return np.where(sign < 0, np.nan, log)
-    return _apply(OPERATIONS, node.name, (value(argument, variables) for argument in node.arguments))
+    return _apply(OPERATIONS, node, (value(argument, variables) for argument in node.arguments))
 
 
 def signed_log(node: Node, variables: Variables) -> SignedLog:
@@ -52,8 +53,30 @@ def signed_log(node: Node, variables: Variables) -> SignedLog:
                 return SignedLog(np.float64(1), np.logaddexp(x, -x) - np.log(2))
             return SignedLog(np.sign(x), abs(x) + np.log(-np.expm1(-2 * abs(x)) / 2))
         case Operation(name, arguments) if name in _IN_LOGS:
-            return _apply(_IN_LOGS, name, (signed_log(argument, variables) for argument in arguments))
+            return _apply(_IN_LOGS, node, (signed_log(argument, variables) for argument in arguments))
     return _split(value(node, variables))
+
+
+def check_ranges(node: Node, variables: Variables, used: Values = np.True_) -> None:
+    """Refuse the use of a table beyond its range. The branch that `where` does not choose is no use."""
+    if not isinstance(node, Operation):
+        return
+    masks = [used] * len(node.arguments)
+    if node.name == "where":
+        chosen = value(node.arguments[0], variables) != 0
+        masks[1:] = used & chosen, used & ~chosen
+    for argument, mask in zip(node.arguments, masks, strict=True):
+        check_ranges(argument, variables, mask)
+    if isinstance(node, Lookup):
+        points = [value(argument, variables) for argument in node.arguments]
+        for name, x, nodes, outside in zip("xy", points, node.table.nodes, node.table.outside(*points), strict=False):
+            if (faulty := outside & used).any():
+                asked = np.broadcast_to(x, faulty.shape)[faulty]
+                raise InputError(
+                    f"the table {node.symbol} has {name} from {nodes[0]:.6g} to {nodes[-1]:.6g}, but is needed at "
+                    f"{asked[np.abs(asked - nodes.mean()).argmax()]:.6g}; extend the table, shrink the domain, or "
+                    "bound the argument with min and max"
+                )
 
 
 def _direct(node: Node, variables: Variables) -> Values:
@@ -61,12 +84,13 @@ def _direct(node: Node, variables: Variables) -> Values:
         return np.float64(node.value)
     if isinstance(node, Variable):
         return variables[node.name]
-    return _apply(OPERATIONS, node.name, (_direct(argument, variables) for argument in node.arguments))
+    return _apply(OPERATIONS, node, (_direct(argument, variables) for argument in node.arguments))
 
 
-def _apply(table: Mapping[str, Callable[..., Any]], name: str, arguments: Iterable[Any]) -> Any:
+def _apply(table: Mapping[str, Callable[..., Any]], node: Operation, arguments: Iterable[Any]) -> Any:
     """A long sum takes its terms one by one, so that they are never all in memory."""
-    return reduce(table[name], arguments) if name in FOLDED else table[name](*arguments)
+    function = node.table if isinstance(node, Lookup) else table[node.name]
+    return reduce(function, arguments) if node.name in FOLDED else function(*arguments)
 
 
 def _split(values: Values) -> SignedLog:

@@ -13,7 +13,8 @@ from collections.abc import Mapping
 
 from wgf.errors import InputError
 from wgf.problem.checks import guess
-from wgf.problem.formula.tree import FOLDED, FUNCTIONS, Node, Number, Operation, Variable
+from wgf.problem.formula.tree import FOLDED, FUNCTIONS, Lookup, Node, Number, Operation, Variable
+from wgf.problem.tables import TabulatedFunction
 
 LONGEST = 100_000
 DEEPEST = 100
@@ -81,10 +82,10 @@ def names_in(text: str) -> set[str]:
     return set(re.findall(r"\b[^\W\d]\w*", identifier(text)))
 
 
-def parse(text: str, parameters: Mapping[str, float]) -> Node:
+def parse(text: str, parameters: Mapping[str, float], tables: Mapping[str, TabulatedFunction]) -> Node:
     """The tree of a formula, with its parameters and constants replaced by their values."""
     try:
-        return _Translator({**CONSTANTS, **parameters}).translate(_python_tree(" ".join(text.split())), 0)
+        return _Translator({**CONSTANTS, **parameters}, tables).translate(_python_tree(" ".join(text.split())), 0)
     except InputError as error:
         raise InputError(f"in the formula {quoted(text)}, {error.message}") from None
 
@@ -112,8 +113,8 @@ def _python_tree(text: str) -> ast.expr:
 
 
 class _Translator:
-    def __init__(self, numbers: Mapping[str, float]) -> None:
-        self.numbers = numbers
+    def __init__(self, numbers: Mapping[str, float], tables: Mapping[str, TabulatedFunction]) -> None:
+        self.numbers, self.tables = numbers, tables
 
     def translate(self, node: ast.expr, depth: int) -> Node:
         if depth > DEEPEST:
@@ -148,6 +149,12 @@ class _Translator:
                     # The middle of a chain is evaluated twice, so chains within chains would take exponential time.
                     raise InputError("the middle of a < b < c holds a comparison; write a < b and b < c")
                 return tests[0] if len(tests) == 1 else Operation("and", tests)
+            case ast.Call(func=ast.Name(id=name), keywords=[]) if name in self.tables:
+                if len(node.args) != len(self.tables[name].nodes):
+                    raise InputError(
+                        f"{self.usage(name)}, not with {len(node.args)} argument{'s' * (len(node.args) != 1)}"
+                    )
+                return Lookup("table", operation(name, *node.args).arguments, name, self.tables[name])
             case ast.Call(func=ast.Name(id=name), keywords=[]):
                 call = operation(self.function(name, len(node.args)), *node.args)
                 return Operation("/", (Number(1.0), call)) if name in RECIPROCALS else call
@@ -164,6 +171,8 @@ class _Translator:
             return Number(self.numbers[name])
         if name in VARIABLES:
             return Variable(name)
+        if name in self.tables:
+            raise InputError(self.usage(name))
         if name in CALLABLE:
             raise InputError(f"{name!r} is a function and needs brackets, as in {name}(x)")
         known = [*VARIABLES, *self.numbers]
@@ -173,12 +182,15 @@ class _Translator:
             nearest = guess(name.replace("π", "pi"), [*known, "uniform"])
         raise InputError(f"the symbol {name!r} is not known. {nearest}Give it a value under `parameters`")
 
+    def usage(self, table: str) -> str:
+        return f"the table {table} is called as {table}({', '.join('xy'[: len(self.tables[table].nodes)])})"
+
     def function(self, name: str, count: int) -> str:
         """The tree's name for a function that is called with `count` arguments."""
         if name in self.numbers or name in VARIABLES:
             raise InputError(f"{name!r} is not a function; a product needs *, as in {name}*(x + 1)")
         if name not in CALLABLE:
-            known = [*FUNCTIONS, *RECIPROCALS]
+            known = [*self.tables, *FUNCTIONS, *RECIPROCALS]
             raise InputError(f"the function {name!r} is not known. {guess(name, known)}There are {', '.join(known)}")
         own = SYNONYMS.get(name) or RECIPROCALS.get(name) or name
         if own in FOLDED and count < 2:

@@ -7,6 +7,8 @@ from typing import Any
 
 import numpy as np
 
+from wgf.problem.tables import TabulatedFunction
+
 
 @dataclass(frozen=True)
 class Number:
@@ -24,6 +26,14 @@ class Operation:
 
     name: str
     arguments: tuple["Node", ...]
+
+
+@dataclass(frozen=True)
+class Lookup(Operation):
+    """A call of the table that the user knows as `symbol`. Its `name` is "table", which `OPERATIONS` lacks."""
+
+    symbol: str
+    table: TabulatedFunction
 
 
 Node = Number | Variable | Operation
