@@ -61,8 +61,9 @@ def halve(fine: Hops, axis: int) -> tuple[Halving, Hops]:
     coarse_down[:pairs], coarse_up[:pairs] = share[first] * down[first], share[second] * up[second]
     rates[1 - axis] = [halving.average(across) for across in fine.rates[1 - axis]]
 
-    # A flux through a pair holds back flux * lag of its mass. The cap keeps a barrier inside from cutting it off.
-    lag = 1 / np.maximum(inner, np.maximum(down[first], up[second]))
+    # A flux through a pair holds back flux * lag of its mass. The cap is for a barrier or a sink inside it.
+    arriving = np.maximum(np.roll(up, 1, 0)[first], np.roll(down, -1, 0)[second])
+    lag = 1 / np.maximum(np.maximum(inner, arriving), np.maximum(down[first], up[second]))
     series, entering = np.ones_like(coarse_up), np.zeros_like(coarse_up)
     series[:pairs] += lag * up[second]
     entering[:pairs] = lag * down[first]

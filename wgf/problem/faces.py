@@ -73,6 +73,24 @@ class Faces:
         ]
         return np.stack(means, -1).reshape(*self.grid.shape, -1)
 
+    def scaled(self, shares: Array, gone: float, before: Array, by_room: bool) -> tuple[Array, float]:
+        """`shares` with the mass that each room had `before`, counting what is `gone`; and the factor for that."""
+        factors = self._totals(before, 0.0, by_room) / (self._totals(shares, gone, by_room) + 1e-300)
+        return shares * factors[: shares.size], float(factors[-1])
+
+    def balance(self, change: Array, by_room: bool = True) -> None:
+        """Take out what keeps `change` from summing to 0 in each room."""
+        sizes = np.abs(change)
+        change -= (
+            sizes * (self._totals(change, 0.0, by_room) / (self._totals(sizes, 0.0, by_room) + 1e-300))[: sizes.size]
+        )
+
+    def _totals(self, values: Array, outside: float, by_room: bool) -> Array:
+        """The sum over the room of each cell and of the outside; or the one sum over all."""
+        if not by_room or self.rooms is None:
+            return np.array([values.sum() + outside])
+        return np.bincount(self.rooms, np.append(values, outside))[self.rooms]
+
     @cached_property
     def rooms(self) -> Indices | None:
         """The number of the connected part that each cell is in, or None if an obstacle parts none from the rest."""

@@ -1,5 +1,6 @@
 """The flux of shares through every face, for any energy or SDE."""
 
+from functools import cached_property
 from typing import NamedTuple
 
 import numpy as np
@@ -25,7 +26,6 @@ class Flow(NamedTuple):
     mobility: Array  # in the drift
     bends: Array | None  # of the limited correction
     potential: Array
-    pressures: Array  # by term and cell: p P(q/p) and its slope
 
 
 class Fluxes:
@@ -65,9 +65,28 @@ class Fluxes:
             self._set_states(shares)
             pushes.combine(self.faces.cells, self.weight, drift, self._rates, self._states, self._out, self._bends)
         flux, up, down, mobility = self._out
-        return Flow(
-            flux, up, down, mobility, self._bends if limited else None, potential, self._states[1:, :2, :-WALLS]
-        )
+        return Flow(flux, up, down, mobility, self._bends if limited else None, potential)
+
+    @cached_property
+    def conductance(self) -> Array:
+        """The rate at which a unit diffusivity empties each cell."""
+        return self._leaving(self.weight, self.weight)
+
+    @property
+    def drifting(self) -> Array:
+        """The rate at which the last drift empties each cell."""
+        assert self._linear
+        drift = self._linear[-1]
+        return self._leaving(np.maximum(drift, 0), np.maximum(-drift, 0))
+
+    @property
+    def diffuses(self) -> bool:
+        """Is there linear diffusion anywhere at the start?"""
+        return bool(self._coefficients(np.zeros(self.faces.grid.size), 0.0)[1].any())
+
+    def _leaving(self, up: Array, down: Array) -> Array:
+        rates, leaks = self.faces.by_cell(up, down)
+        return rates.sum((0, 1)).reshape(-1) + leaks.sum(0)
 
     def coupling(self, flow: Flow, change: Array, induced: Array | None) -> Array:
         """The flux from a small `change` of the shares and the potential that it has `induced`, beyond the rates'."""

@@ -15,6 +15,7 @@ from wgf.methods.resolution import Resolution
 from wgf.problem.arrays import Array
 from wgf.problem.checks import between
 from wgf.problem.grid import Grid
+from wgf.problem.problem import Problem
 from wgf.problem.relaxation import Relaxation
 
 
@@ -35,6 +36,11 @@ class FiniteVolume(Method):
 
     def memory(self, grid: Grid) -> int:
         return 8 * 56 * grid.size
+
+    def follow(self, problem: Problem, times: Array) -> Iterator[Event]:
+        from wgf.methods.finite_volume.general import follow
+
+        return follow(problem, times, self.tolerance)
 
     def relax(self, problem: Relaxation, times: Array) -> Iterator[Event]:
         energy, grid = problem.grid_energy, problem.grid

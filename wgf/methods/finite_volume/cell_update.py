@@ -4,13 +4,14 @@ A cell's own part of its equation is q + τ outflow S(q). That is the variable t
 q where the cell is slow and S where it is stiff. Neither of those works for every cell of one grid.
 """
 
+import math
 from typing import NamedTuple
 
 import numpy as np
 
 from wgf.numerics.jit import inline, kernel, reduction
 from wgf.problem.arrays import Array
-from wgf.problem.divergences import TINY
+from wgf.problem.divergences import TINY, Divergence
 
 ROUND_OFF = 1e-13  # of S, which passes through log u
 STIFF = 30  # a cell that exchanges its mass this many times in a step just follows its neighbours
@@ -102,3 +103,19 @@ def temper(guess: Array, latest: Array, slope: Array, outflow: Array, tau: float
     for i in range(len(guess)):
         stiff = tau * outflow[i] * slope[i] > STIFF
         guess[i] = min(max(guess[i], 0.7 * latest[i]), 1.5 * latest[i]) if stiff else max(guess[i], 0.2 * latest[i])
+
+
+def soften(guess: Array, divergence: Divergence, log_target: Array, ticks: float) -> None:
+    """The guess for a first step of this length. Very stiff cells come to terms with their neighbours at once."""
+    low, high = divergence.slower_than(max(math.log(1e6 / (ticks * divergence.curvature)), 5))
+    for bound, limit in ((low, np.maximum), (high, np.minimum)):
+        if math.isfinite(bound):
+            limit(guess, np.exp(np.minimum(log_target + bound, 1)), out=guess)
+
+
+def time_to_lose(q: Array, loss: Array, part: float) -> float:
+    """In how long the cells lose about this part of all mass, not counting what lasts only an instant."""
+    time = part / max(float(loss.sum()), 1e-200)
+    while time < 1e100 and np.minimum(100 * time * loss, q).sum() < part:
+        time *= 100
+    return time

@@ -5,14 +5,23 @@ with the step's own matrix, by a two-step formula that has the step's τ.
 """
 
 from collections.abc import Callable
+from typing import Protocol
 
 import numpy as np
 
-from wgf.methods.finite_volume.newton import Newton
 from wgf.numerics.vectors import combine
 from wgf.problem.arrays import Array
 
 MOST_FORGOTTEN = 30
+
+
+class Linearised(Protocol):
+    """The matrix of the step that was last solved."""
+
+    tau: float
+
+    def respond(self, shift: Array, size: float, precision: float) -> float:
+        """Turn a small shift of its `past`, of L1 norm `size`, in place into that of its end; return its norm."""
 
 
 class GlobalError:
@@ -31,7 +40,7 @@ class GlobalError:
         """Carry the estimate over to another set of cells."""
         self._rows = np.array([change(row) for row in self._rows])
 
-    def try_step(self, newton: Newton, step: float) -> float:
+    def try_step(self, newton: Linearised, step: float) -> float:
         """The norm after the step that `newton` has just solved."""
         share, weights = newton.tau / step, np.empty(3)
         lead = (1 - share) * step / self._last_step

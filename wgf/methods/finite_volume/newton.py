@@ -61,7 +61,6 @@ class Newton:
         cell_update.temper(guess, latest, self._slope, self._outflow, self.tau)
 
     def respond(self, shift: Array, size: float, precision: float) -> float:
-        """Turn a small shift of the last `past`, of L1 norm `size`, in place into that of q. Returns its norm."""
         np.multiply(shift, 1 / self.tau, out=self._residual)
         if precision >= 0.1 and self._solver.sure:
             change = self._solver.cycle(self._residual.reshape(self._hops.shape)).reshape(-1)
@@ -71,15 +70,10 @@ class Newton:
         return _shift_of_masses(change, self._capacity, self.tau, shift)
 
     def time_to_lose(self, q: Array, part: float) -> float:
-        """In how long the cells lose about this part of all mass, not counting what lasts only an instant."""
         blockwise(lambda block: self._evaluate(q, block), q.size)
         rate = np.zeros(self._hops.shape)
         self._hops.add_to(rate, self._s.reshape(rate.shape))
-        loss = np.clip(-rate.reshape(-1), 0, q * self._outflow * self._slope)
-        time = part / max(float(loss.sum()), 1e-200)
-        while time < 1e100 and np.minimum(100 * time * loss, q).sum() < part:
-            time *= 100
-        return time
+        return cell_update.time_to_lose(q, np.clip(-rate.reshape(-1), 0, q * self._outflow * self._slope), part)
 
     def _update(self, q: Array, part: slice) -> tuple[float, float, float, float]:
         """Move q by `_change`, and leave in `_residual` the masses to end with."""

@@ -1,0 +1,57 @@
+"""On a grid a blow-up never overflows: the mass collects in one cell and stays. This watches for that."""
+
+import math
+
+import numpy as np
+
+from wgf.errors import SolverError
+from wgf.problem.arrays import Array
+from wgf.problem.problem import Problem
+from wgf.problem.sde import SDE
+
+SHARP = 0.03  # of the peak, two cells from it
+LASTING = 3  # times what the peak needs to draw in its neighbours
+
+
+class BlowUp:
+    """Only an attraction that is singular at 0 can bring a density to infinity in a finite time."""
+
+    def __init__(self, problem: Problem) -> None:
+        self._problem, self._onset, self._peak = problem, math.inf, 0.0
+        convolution = None if isinstance(problem.law, SDE) else problem.free_energy.convolution
+        self._depth = (
+            problem.mass * convolution.depth if convolution and problem.wasserstein and convolution.collapses else 0
+        )
+
+    def watch(self, t: float, shares: Array) -> None:
+        """Raise a `SolverError` once a peak has been held within a cell or two by its own attraction."""
+        if not self._depth > 0:
+            return
+        grid, shares = self._problem.grid, shares.reshape(-1)
+        top, peak = int(shares.argmax()), float(shares.max())
+        place = np.unravel_index(top, grid.shape)
+        if not self._collapsed(shares, top) or peak < 0.9 * self._peak:
+            self._onset, self._peak = math.inf, 0.0
+            return
+        self._onset, self._peak = min(self._onset, t), max(self._peak, peak)
+        pull = self._problem.wasserstein * self._depth * peak / max(axis.width for axis in grid.axes) ** 2
+        if (t - self._onset) * pull > LASTING:
+            where = ", ".join(f"{axis.name} = {axis.centres[i]:.4g}" for axis, i in zip(grid.axes, place, strict=True))
+            raise SolverError(
+                f"blow-up at t = {self._onset:.4g}: the density has collapsed into the cells at {where}. End the run "
+                "earlier; or, if diffusion should stop the collapse at a smaller size, use more cells"
+            )
+
+    def _collapsed(self, shares: Array, top: int) -> bool:
+        grid, energy, peak = self._problem.grid, self._problem.free_energy, float(shares[top])
+        place, flanks = [int(i) for i in np.unravel_index(top, grid.shape)], []
+        for index, axis in enumerate(grid.axes):
+            line = shares.reshape(grid.shape)[(*place[:index], slice(None), *place[index + 1 :])]
+            beside = [
+                i % axis.cells for i in (place[index] - 2, place[index] + 2) if axis.periodic or 0 <= i < axis.cells
+            ]
+            flanks.append(line[beside].max())
+        if min(flanks) >= SHARP * peak:
+            return False
+        diffusion = energy.variation(np.log(shares + 1e-300), np.zeros(shares.size)).slope[top]
+        return bool(self._depth * peak > 0.1 * diffusion)

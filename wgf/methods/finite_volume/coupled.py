@@ -1,0 +1,149 @@
+"""One implicit step of any flow: solve (q - past)/τ = net inflow + growth for the shares q.
+
+Newton's matrix has a local part, which is rates between neighbours and goes to the multigrid. The rest (the
+interaction, the limited slopes, the mean in the Fisher-Rao term) is left to the next iteration while that
+converges fast, and goes to GMRES when it does not.
+"""
+
+import numpy as np
+
+from wgf.methods.finite_volume import cell_update
+from wgf.methods.finite_volume.growth import Growth
+from wgf.numerics.gmres import gmres
+from wgf.numerics.jumps import Jumps
+from wgf.numerics.vectors import distance
+from wgf.problem.arrays import Array
+from wgf.problem.faces import WALLS
+from wgf.problem.problem import Problem
+
+MOST_ITERATIONS = 30
+SLOW = 0.2  # an iteration that leaves more of the error than this calls for GMRES
+
+
+class CoupledNewton:
+    def __init__(self, problem: Problem, end: float) -> None:
+        self._fluxes, self._faces, self._jumps = problem.fluxes, problem.fluxes.faces, Jumps(problem.grid)
+        self._energy, self._terms = self._fluxes.energy, self._fluxes.terms
+        self.growth = Growth(problem, end) if problem.fisher_rao else None
+        self.tau, self.iterations = 1.0, 0  # of the last solve
+        self.exits = np.zeros(2 * problem.grid.ndim)  # the flux through each wall at its end
+        self._contraction, self._stiff, self._rated = 0.5, False, False
+        self._ones = np.ones(problem.grid.size)
+        floors = [np.exp(term.log_target + term.divergence.reach[0]) for term in self._terms]
+        self._floor = np.max(floors, 0) * problem.grid.free.reshape(-1) if floors else None
+
+    @property
+    def outflow(self) -> Array:
+        """The rate at which each cell's share leaves it."""
+        return self._jumps.outflow + self._leak
+
+    def rate(self, q: Array, t: float, tau: float = 1.0, exact: bool = True) -> Array:
+        """dq/dt, at which the matrix is then linearised. Unless `exact`, the multigrid may keep its old rates."""
+        if self._floor is not None:
+            np.maximum(q, self._floor, out=q)
+        self._flow = flow = self._fluxes.at(q, t)
+        net = self._faces.net(flow.flux)
+        self.exits[:], net = net[-WALLS:][: len(self.exits)], net[:-WALLS]
+        if not self._rated:
+            rates, self._leaks = self._faces.by_cell(flow.up, flow.down)
+            self._leak = self._leaks.sum(0) if len(self._leaks) else 0.0
+            self._jumps.set_rates(rates, tau, None if exact else q)
+            self._rated = self._fluxes.steady_rates and not self._terms
+        if not len(self._leaks) and tau * self._jumps.outflow.max() > 1e6:
+            self._faces.balance(net)  # or a long step would multiply the round-off of its sum
+        return net + self.growth.rate(q, flow.potential, t) if self.growth else net
+
+    def solve(self, q: Array, past: Array, tau: float, t: float, tolerance: float, leak: float) -> bool:
+        """Improve the guess q, in place, until its error is within `tolerance`. Returns whether that was reached."""
+        self.tau, last = tau, np.inf
+        contraction = self._contraction = min(1.5 * self._contraction + 0.002, 0.5)
+        for self.iterations in range(1, MOST_ITERATIONS + 1):
+            residual = self.rate(q, t, tau, self._stiff or self.iterations > 2)
+            residual += (past - q) / tau
+            capacity = self.growth.capacity(tau) if self.growth else self._ones / tau
+            self._jumps.factor(capacity + self._leak)
+            # Tails that are to grow need more digits than the mass does.
+            precision = min(tolerance, last / 300, 0.01 * leak if self.growth else np.inf)
+            change, before = self._linear(residual, precision / 2, min(5 * leak, 3 * precision), 0.03), q.copy()
+            self.exits += self._leaks @ change if len(self._leaks) else 0
+            lost = self._move(q, change)
+            size = self.growth.weighed(q - before) if self.growth else distance(q, before)
+            if not size < np.inf or (self.iterations > 3 and size > 2 * last):
+                return False
+            if self._rated and not self._coupled and not self.growth:  # the equation is linear
+                return True
+            if last < np.inf:
+                contraction = self._contraction = min(size / last, 0.9)
+                self._stiff = self._coupled and (self._stiff or contraction > SLOW)
+            settled = size * contraction / (1 - contraction) <= tolerance and min(lost, size) <= leak
+            if (settled or size < 1e-14) and not self._pressure_moves(q, before):
+                return True
+            last = size
+        return False
+
+    def temper(self, guess: Array, latest: Array) -> None:
+        if self._terms:
+            cell_update.temper(guess, latest, self._ones, self.outflow, self.tau)
+        else:
+            np.maximum(guess, 0.2 * latest, out=guess)
+
+    def respond(self, shift: Array, size: float, precision: float) -> float:
+        source = shift / self.tau
+        if self._coupled and not self._stiff:
+            source += self._coupling(shift)
+        shift[:] = self._linear(source, precision * size / 2, 3 * precision * size, precision)
+        if not len(self._leaks):
+            self._faces.balance(shift, by_room=not self.growth)
+        return float(np.abs(shift).sum())
+
+    @property
+    def _coupled(self) -> bool:
+        return bool(self.growth or self._flow.bends is not None or (self._energy and self._energy.convolution))
+
+    def _coupling(self, change: Array) -> Array:
+        """What the matrix has beyond its local part, times a `change`."""
+        induced = self._energy.induced(change) if self._energy and self._energy.convolution else None
+        net = self._faces.net(self._fluxes.coupling(self._flow, change, induced))[:-WALLS]
+        return net + self.growth.coupling(change, induced) if self.growth else net
+
+    def _linear(self, source: Array, tolerance: float, imbalance: float, reduction: float) -> Array:
+        change = self._jumps.solve(source, tolerance / self.tau, imbalance / self.tau)
+        if not self._stiff:
+            return change
+
+        def operator(x: Array) -> Array:
+            allowed = 0.1 * reduction * float(np.abs(x).sum()) / self.tau
+            return x - self._jumps.solve(self._coupling(x), allowed, 3 * allowed)
+
+        change, products = gmres(operator, change, reduction, 20)
+        self._stiff = products > 1 or self.iterations > 2
+        return change
+
+    def _move(self, q: Array, change: Array) -> float:
+        """Apply the `change` in the variable in which each cell's equation is straightest. Returns the mass lost."""
+        linear = q + change
+        if self._terms:
+            exponent = self._exponent(q)
+            cell_update.update(q, q, self._ones, self.outflow + 1e-100 / self.tau, self.tau, exponent, change, linear)
+        else:
+            np.maximum(linear, 0.01 * q if self.growth else 0, out=q)
+        return distance(q, linear)
+
+    def _exponent(self, q: Array) -> Array:
+        """The power of its share that each cell's outflow is like.
+
+        Where diffusion is opposed, a part of the outflow follows δF/δq and not the pressure: one power less.
+        """
+        assert self._energy
+        _, slope, exponent = self._energy.variation(np.log(q + 1e-300), np.zeros(q.size))
+        diffusive = slope * self._fluxes.conductance
+        drifting = np.minimum(self._fluxes.drifting, self.outflow)
+        opposed = np.maximum(self.outflow - diffusive - drifting, 0)
+        return (diffusive * exponent + drifting + opposed * (exponent - 1)) / (diffusive + drifting + opposed)
+
+    def _pressure_moves(self, q: Array, before: Array) -> bool:
+        """Tails that hold no mass may hold the energy, and must settle too."""
+        if not self._terms or self.iterations >= 15:
+            return False
+        outflow = self.outflow
+        return bool((outflow * np.abs(q - before)).sum() > 0.02 * (outflow * before).sum())

@@ -1,0 +1,80 @@
+"""What the steps of all general flows share: the energy's fall, the care for small motions, and coming to rest."""
+
+import math
+from abc import abstractmethod
+
+import numpy as np
+
+from wgf.methods.finite_volume.stepper import Stepper
+from wgf.numerics.vectors import distance
+from wgf.problem.arrays import Array
+from wgf.problem.problem import Problem
+from wgf.problem.sde import SDE
+
+FOREVER = 1e24  # times the time that mass takes to leave a cell
+
+
+class Follower(Stepper):
+    """`shares` and `energy` are those at `time`."""
+
+    growth = 2.0
+
+    def __init__(self, problem: Problem, start: Array, tolerance: float, strict_from: float, lenience: float) -> None:
+        super().__init__(start, tolerance, strict_from, lenience)
+        self._problem, self._energy = problem, None if isinstance(problem.law, SDE) else problem.free_energy
+        self.shares = self._trial = problem.start.reshape(-1) * (problem.grid.cell_volume / problem.mass)
+        self.energy = self._trial_energy = sum(self._energy.parts(self.shares, 0.0)) if self._energy else math.nan
+        self._motion, self._resting = math.inf, False
+        self._void = np.empty(0, np.intp)
+        if self._energy and (target := self._energy.to_target) and target.divergence.limits[1] == np.inf:
+            self._void = np.flatnonzero(target.log_target == -np.inf)
+
+    @property
+    def stuck(self) -> str:  # type: ignore[override]
+        return f"no time step succeeds at t = {self.time:.6g}, however short; look there for an unbounded value"
+
+    @property
+    @abstractmethod
+    def speed(self) -> float:
+        """The rate at which a typical share is renewed."""
+
+    def advance(self, goal: float) -> None:
+        if self._resting:
+            self.time, self.iterations = goal, 0
+            return
+        self.step(min(goal, 1e280))
+        if "time" not in self._problem.features:
+            # An interaction leaves directions in which nothing holds the density, and long steps would follow noise.
+            still = self._energy and self._energy.convolution and self._motion < 1e-15 * self.speed
+            self._resting = bool(still) or self.time * self.speed > FOREVER or self.time >= 1e280
+
+    def ledger(self) -> dict[str, float | Array]:
+        """Diagnostics that are integrals over time."""
+        return {}
+
+    def _descend(self, shares: Array, time: float) -> float | None:
+        """Make `shares` the trial. If the energy would rise, keep the latest state and return what that costs.
+
+        That can happen only over a step that moves less than its own error.
+        """
+        if len(self._void) and (self.energy < np.inf or shares[self._void].sum() < 1e-15):
+            shares[self._void] = 0
+        parts = self._energy.parts(shares, time) if self._energy else [math.nan]
+        self._trial, self._trial_energy = shares, sum(parts)
+        if not self._problem.descends or self._trial_energy <= self.energy:
+            return None
+        self._trial_energy = self.energy
+        if sum(parts) < self.energy + 1e-14 * sum(map(abs, parts)):
+            return None
+        self._trial = self.shares
+        return distance(shares, self.shares)
+
+    def _bearable_after(self, step: float, local: float) -> float:
+        """A motion far within the tolerance may be an instability on its way, or a decay read on a log scale."""
+        self._motion = distance(self._trial, self.shares) / step
+        if "time" in self._problem.features:
+            return math.inf
+        return 3e-3 * min(1e4 * self._tolerance, 1) * self._motion * max(step, self.time / 10)
+
+    def _accept(self, step: float) -> None:
+        self.shares, self.energy = self._trial, self._trial_energy

@@ -1,0 +1,92 @@
+"""A run of any energy or SDE.
+
+Such a flow may amplify its errors. So the global error is carried along, and if it is beyond the tolerance at a
+snapshot, the run starts again with shorter steps.
+"""
+
+from collections.abc import Iterator
+
+import numpy as np
+
+from wgf.errors import SolverError
+from wgf.first_passage import step_key
+from wgf.methods.base import Busy, Event, Remark, Snapshot, Step
+from wgf.methods.blow_up import BlowUp
+from wgf.methods.diagnostics import general_snapshot
+from wgf.methods.finite_volume.follower import Follower
+from wgf.methods.finite_volume.selection import Selection, fills
+from wgf.methods.finite_volume.steady import is_unique, steady_state
+from wgf.methods.finite_volume.transport import Transport
+from wgf.methods.resolution import Resolution
+from wgf.problem.arrays import Array
+from wgf.problem.problem import Problem
+
+FINEST = 1e-12  # tolerance
+MOST_RUNS = 4
+
+
+def follow(problem: Problem, times: Array, tolerance: float) -> Iterator[Event]:
+    resolution = Resolution(problem.grid)
+    events = (
+        steady_state(problem, tolerance) if problem.steady and is_unique(problem) else _run(problem, times, tolerance)
+    )
+    for event in events:
+        if isinstance(event, Snapshot) and event.t and problem.wasserstein:
+            resolution.watch(event.t, event.density)
+        yield event
+        del event
+    yield from map(Remark, resolution.remarks())
+
+
+def _run(problem: Problem, times: Array, tolerance: float) -> Iterator[Event]:
+    ahead, stops = times[times > 0], problem.stops(times[-1])
+    kind = Transport if problem.wasserstein else Selection
+    stepper: Follower = kind(problem, tolerance, ahead, 0.5)
+    if kind is Selection and not fills(problem) and (problem.log_start[problem.grid.free] == -np.inf).any():
+        yield Remark("initial: this Fisher-Rao flow never fills the cells that start empty. A wasserstein part would.")
+    if not problem.steady:
+        yield _snapshot(stepper, problem, tolerance)
+    watcher, aim, runs, last, told = BlowUp(problem), tolerance, 1, 0.0, False
+    for goal in ahead.tolist():
+        steps: list[Step] = []
+        while stepper.time < goal:
+            upcoming = stops[np.searchsorted(stops, stepper.time * (1 + 1e-12), "right") :][:1]
+            nearest = float(upcoming[0]) if len(upcoming) and upcoming[0] < goal * (1 - 1e-12) else goal
+            try:
+                stepper.advance(nearest)
+                if stepper.time > last:
+                    steps.append(_record(stepper, problem))
+                watcher.watch(stepper.time, stepper.shares)
+            except SolverError:
+                yield from steps
+                raise
+            yield Busy(None if problem.steady else max(stepper.time, last))
+            if stepper.time == goal and stepper.error.norm > tolerance and runs < MOST_RUNS and aim > FINEST:
+                aim, runs = max(aim * min(0.2 * tolerance / stepper.error.norm, 0.1), FINEST), runs + 1
+                stepper, watcher, steps = kind(problem, aim, ahead, 0), BlowUp(problem), []
+        yield from steps
+        yield _snapshot(stepper, problem, tolerance)
+        if stepper.error.norm > tolerance and not told:
+            told = True
+            yield Remark(
+                f"The flow is so unstable that from t = {goal:g} on no time step keeps the tolerance: the error may be "
+                f"{min(stepper.error.norm, 2):.1g}. If the start is symmetric, disturb it in the way that you mean."
+            )
+        last = goal
+
+
+def _record(stepper: Follower, problem: Problem) -> Step:
+    record = {"error": stepper.error.norm, "iterations": stepper.iterations}
+    if "sde" not in problem.features:
+        record["energy"] = stepper.energy
+    if ledger := stepper.ledger():
+        record |= dict(
+            zip(map(step_key, problem.grid.wall_names), np.asarray(ledger["absorbed"]).tolist(), strict=True)
+        )
+    return Step(stepper.time, record)
+
+
+def _snapshot(stepper: Follower, problem: Problem, tolerance: float) -> Snapshot:
+    density = stepper.shares.reshape(problem.grid.shape) * (problem.mass / problem.grid.cell_volume)
+    own = stepper.ledger() | ({} if "sde" in problem.features else {"energy": stepper.energy})
+    return general_snapshot(problem, stepper.time, density, 1e-3 * tolerance if stepper.time else 0.0, **own)

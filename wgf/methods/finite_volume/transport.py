@@ -1,0 +1,75 @@
+"""Steps of any flow that moves mass between cells, with an account of what leaves by the walls."""
+
+import math
+
+import numpy as np
+
+from wgf.methods.finite_volume import cell_update
+from wgf.methods.finite_volume.coupled import CoupledNewton
+from wgf.methods.finite_volume.follower import Follower
+from wgf.numerics.bdf import History
+from wgf.numerics.step_size import StepSize
+from wgf.numerics.vectors import distance
+from wgf.problem.arrays import Array
+from wgf.problem.problem import Problem
+
+
+class Transport(Follower):
+    _newton: CoupledNewton
+
+    def __init__(self, problem: Problem, tolerance: float, times: Array, lenience: float) -> None:
+        start = problem.start.reshape(-1) * (problem.grid.cell_volume / problem.mass)
+        super().__init__(problem, start, tolerance, float(times[0]) / 4, lenience)
+        self._newton = newton = CoupledNewton(problem, float(times[-1]))
+        self._account = History(np.zeros(len(newton.exits) + 1))  # the shares gone by each wall, and ∫ Σ shares dt
+        loss = np.maximum(-newton.rate(q := start.copy(), 0.0), 0)
+        loss = loss if newton.growth else np.minimum(loss, q * newton.outflow)
+        first = cell_update.time_to_lose(q, loss, 0.2 * math.sqrt(tolerance))
+        # The first step's error is judged by its end alone, and a start nearly at rest may be unstable.
+        self._size = StepSize(min(first, 1e-3 * times[0], 1 / self.speed))
+        self._bearable = 1e-2 * float(loss.sum()) * self._size.length if "time" not in problem.features else math.inf
+
+    @property
+    def speed(self) -> float:
+        outflow = self._newton.outflow
+        typical = outflow.mean() if "no diffusion" in self._problem.features else (outflow * self.shares).sum()
+        return float(typical) + 1e-250
+
+    def ledger(self) -> dict[str, float | Array]:
+        if not self._problem.grid.absorbing:
+            return {}
+        return {"absorbed": self._problem.mass * self._account.latest[:-1], "time_inside": self._account.latest[-1]}
+
+    def _solve(self, step: float, time: float, tau: float, tolerance: float, leak: float) -> float | None:
+        history, newton, fluxes = self._history, self._newton, self._problem.fluxes
+        history.predict(step, min(self._size.order, len(history) - 1))
+        if len(history) > 1:
+            newton.temper(history.trial, history.latest)
+        for term in fluxes.terms if len(history) == 1 else ():
+            cell_update.soften(history.trial, term.divergence, term.log_target, step * term.scale * fluxes.weight.max())
+            history.trial[~self._problem.grid.free.reshape(-1)] = 0
+        converged = newton.solve(history.trial, self._past, tau, time, tolerance, leak)
+        self.iterations += newton.iterations
+        if not converged:
+            return step / (2 if newton.iterations < 10 else 4)
+        self._account.formula(step, self._size.order, self._account.trial)
+        self._account.trial[:] += tau * np.append(newton.exits, history.trial.sum())
+        return None
+
+    def _settle(self, time: float) -> float:
+        """Each room gets back its mass, counting what has left it."""
+        q, faces, account = self._history.trial, self._problem.fluxes.faces, self._account
+        gone = np.maximum(account.trial[:-1] - account.latest[:-1], 0)
+        shares, factor = faces.scaled(q, gone.sum(), self.shares, not self._newton.growth)
+        account.trial[:-1] = account.latest[:-1] + gone * factor
+        # The mean in the Fisher-Rao term is there to restore the mass, so with it that is no error.
+        cost = self._descend(shares, time) or (0.0 if self._newton.growth else distance(shares, q))
+        q[:] = self._trial
+        return cost
+
+    def _weighed(self, error: Array, l1: float) -> float:
+        return self._newton.growth.weighed(error) if self._newton.growth else l1
+
+    def _accept(self, step: float) -> None:
+        super()._accept(step)
+        self._account.accept(step)
