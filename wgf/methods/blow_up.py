@@ -46,7 +46,7 @@ class BlowUp:
         grid, energy, peak = self._problem.grid, self._problem.free_energy, float(shares[top])
         place, flanks = [int(i) for i in np.unravel_index(top, grid.shape)], []
         for index, axis in enumerate(grid.axes):
-            line = shares.reshape(grid.shape)[(*place[:index], slice(None), *place[index + 1 :])]
+            line = np.moveaxis(shares.reshape(grid.shape), index, -1)[tuple(np.delete(place, index))]
             beside = [
                 i % axis.cells for i in (place[index] - 2, place[index] + 2) if axis.periodic or 0 <= i < axis.cells
             ]

@@ -40,6 +40,10 @@ class History:
         self._ages += step
         self._ages[self._newest] = 0
 
+    def forget(self) -> None:
+        """Keep the latest state alone."""
+        self._count = 1
+
     def map(self, change: Callable[[Array], Array]) -> None:
         """Carry the states over to another set of cells."""
         states, self._states = self._states, np.empty((ROWS, change(self.latest).size))
@@ -57,14 +61,16 @@ class History:
         combine(weights / rate, self._states, past)
         return 1 / rate
 
-    def local_error(self, step: float, order: int, out: Array) -> float:
+    def local_error(self, step: float, order: int, out: Array, smooth: bool = True) -> float:
         """Set `out` to what a step of this order to the trial adds to the global error, and return its L1 norm.
 
         That is the step times the error of the formula's derivative: a divided difference of the next order.
+        Unless the solution is `smooth`, a short step gets no credit for the length of those before it.
         """
         weights = _extrapolation(self._ages, self._newest, order + 1, step)
         weights[self._newest - 1] = -1
-        return combine(weights * (-step / (step + self._ages[(self._newest + order) % ROWS])), self._states, out)
+        part = step / (step + self._ages[(self._newest + order) % ROWS])
+        return combine(weights * -(part if smooth else max(part, 1 / (order + 2))), self._states, out)
 
 
 @kernel

@@ -78,9 +78,10 @@ def combine(cells: Indices, weight: Array, drift: Array, rates: Array, states: A
         for j in range(len(states)):
             pushes[j] = weight[k] * (states[j, 2, low] - states[j, 2, high]) + (drift[k] if j == 0 else 0.0)
             net += pushes[j]
+        way = 1.0 if net >= 0 else -1.0
         won = flux = up = down = winning_up = winning_down = losing_up = losing_down = 0.0
         for j in range(len(states)):
-            if pushes[j] * np.sign(net) >= 0:
+            if pushes[j] * way >= 0:
                 own = _own(rates[j - 1], states[j], k, low, high) if j else (out[0, k], out[1, k], out[2, k])
                 won, flux, up, down = won + pushes[j], flux + own[0], up + own[1], down + own[2]
                 winning_up, winning_down = winning_up + states[j, 3, low], winning_down + states[j, 3, high]
@@ -90,7 +91,7 @@ def combine(cells: Indices, weight: Array, drift: Array, rates: Array, states: A
         out[0, k] = kept * flux
         out[1, k] = kept * up + mobility * weight[k] * (losing_up + (1 - kept) * winning_up)
         out[2, k] = kept * down + mobility * weight[k] * (losing_down + (1 - kept) * winning_down)
-        part = kept if pushes[0] * np.sign(net) >= 0 else 0.0
+        part = kept if pushes[0] * way >= 0 else 0.0
         out[3, k] = part * out[3, k] + (1 - part) * mobility
         for side in range(3):
             bends[side, k] *= part

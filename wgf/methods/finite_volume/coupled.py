@@ -17,6 +17,7 @@ from wgf.problem.faces import WALLS
 from wgf.problem.problem import Problem
 
 MOST_ITERATIONS = 30
+LOUDEST_NOISE = 3e-11
 SLOW = 0.2  # an iteration that leaves more of the error than this calls for GMRES
 
 
@@ -26,6 +27,7 @@ class CoupledNewton:
         self._energy, self._terms = self._fluxes.energy, self._fluxes.terms
         self.growth = Growth(problem, end) if problem.fisher_rao else None
         self.tau, self.iterations = 1.0, 0  # of the last solve
+        self.noise = 1e-14  # the least change that is not round-off, as far as has been seen
         self.exits = np.zeros(2 * problem.grid.ndim)  # the flux through each wall at its end
         self._contraction, self._stiff, self._rated = 0.5, False, False
         self._ones = np.ones(problem.grid.size)
@@ -56,6 +58,8 @@ class CoupledNewton:
     def solve(self, q: Array, past: Array, tau: float, t: float, tolerance: float, leak: float) -> bool:
         """Improve the guess q, in place, until its error is within `tolerance`. Returns whether that was reached."""
         self.tau, last = tau, np.inf
+        if self._energy and self._energy.convolution:  # what an iteration leaves always lags, so it adds up
+            tolerance /= 5
         contraction = self._contraction = min(1.5 * self._contraction + 0.002, 0.5)
         for self.iterations in range(1, MOST_ITERATIONS + 1):
             residual = self.rate(q, t, tau, self._stiff or self.iterations > 2)
@@ -68,6 +72,9 @@ class CoupledNewton:
             self.exits += self._leaks @ change if len(self._leaks) else 0
             lost = self._move(q, change)
             size = self.growth.weighed(q - before) if self.growth else distance(q, before)
+            if last / 2 < size < LOUDEST_NOISE:
+                self.noise = max(self.noise, size)
+                return True
             if not size < np.inf or (self.iterations > 3 and size > 2 * last):
                 return False
             if self._rated and not self._coupled and not self.growth:  # the equation is linear
@@ -76,7 +83,7 @@ class CoupledNewton:
                 contraction = self._contraction = min(size / last, 0.9)
                 self._stiff = self._coupled and (self._stiff or contraction > SLOW)
             settled = size * contraction / (1 - contraction) <= tolerance and min(lost, size) <= leak
-            if (settled or size < 1e-14) and not self._pressure_moves(q, before):
+            if (settled or size < self.noise) and not self._pressure_moves(q, before):
                 return True
             last = size
         return False
@@ -88,7 +95,7 @@ class CoupledNewton:
             np.maximum(guess, 0.2 * latest, out=guess)
 
     def respond(self, shift: Array, size: float, precision: float) -> float:
-        source = shift / self.tau
+        source, self._flow = shift / self.tau, self._flow._replace(bends=None)  # the limiter has no steady slope
         if self._coupled and not self._stiff:
             source += self._coupling(shift)
         shift[:] = self._linear(source, precision * size / 2, 3 * precision * size, precision)
@@ -108,7 +115,7 @@ class CoupledNewton:
 
     def _linear(self, source: Array, tolerance: float, imbalance: float, reduction: float) -> Array:
         change = self._jumps.solve(source, tolerance / self.tau, imbalance / self.tau)
-        if not self._stiff:
+        if not (self._stiff and self._coupled):
             return change
 
         def operator(x: Array) -> Array:

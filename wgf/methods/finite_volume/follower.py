@@ -14,10 +14,21 @@ from wgf.problem.sde import SDE
 FOREVER = 1e24  # times the time that mass takes to leave a cell
 
 
+def is_unique(problem: Problem) -> bool:
+    """Is the steady state fixed by the mass in each room? Not with an interaction, or where mass can be caught in a well."""
+    if not problem.wasserstein:
+        return False
+    if not (energy := problem.fluxes.energy):
+        return True
+    if energy.convolution or (energy.to_target and (energy.to_target.log_target[problem.grid.free] == -np.inf).any()):
+        return False
+    return bool(energy.linear) or any(not term.divergence.degenerate for term in energy.nonlinear)
+
+
 class Follower(Stepper):
     """`shares` and `energy` are those at `time`."""
 
-    growth = 2.0
+    growth, smooth = 2.0, False
 
     def __init__(self, problem: Problem, start: Array, tolerance: float, strict_from: float, lenience: float) -> None:
         super().__init__(start, tolerance, strict_from, lenience)
@@ -25,6 +36,7 @@ class Follower(Stepper):
         self.shares = self._trial = problem.start.reshape(-1) * (problem.grid.cell_volume / problem.mass)
         self.energy = self._trial_energy = sum(self._energy.parts(self.shares, 0.0)) if self._energy else math.nan
         self._motion, self._resting = math.inf, False
+        self._unique, self._crossing = is_unique(problem), max(problem.grid.shape) ** 2 if problem.wasserstein else 1e3
         self._void = np.empty(0, np.intp)
         if self._energy and (target := self._energy.to_target) and target.divergence.limits[1] == np.inf:
             self._void = np.flatnonzero(target.log_target == -np.inf)
@@ -38,15 +50,21 @@ class Follower(Stepper):
     def speed(self) -> float:
         """The rate at which a typical share is renewed."""
 
-    def advance(self, goal: float) -> None:
+    @property
+    def noise(self) -> float:
+        """The least change that is not round-off."""
+        return 1e-14
+
+    def advance(self, goal: float, switched: bool) -> None:
         if self._resting:
             self.time, self.iterations = goal, 0
             return
-        self.step(min(goal, 1e280))
+        self.step(min(goal, 1e280), switched)
         if "time" not in self._problem.features:
-            # An interaction leaves directions in which nothing holds the density, and long steps would follow noise.
-            still = self._energy and self._energy.convolution and self._motion < 1e-15 * self.speed
-            self._resting = bool(still) or self.time * self.speed > FOREVER or self.time >= 1e280
+            # Where states of rest lie side by side, nothing holds the density, and longer steps would follow noise.
+            stiffness = self.time * self.speed
+            still = not self._unique and self._motion * self.time < 100 * self.noise and stiffness > self._crossing
+            self._resting = still or stiffness > FOREVER or self.time >= 1e280
 
     def ledger(self) -> dict[str, float | Array]:
         """Diagnostics that are integrals over time."""
@@ -74,7 +92,7 @@ class Follower(Stepper):
         self._motion = distance(self._trial, self.shares) / step
         if "time" in self._problem.features:
             return math.inf
-        return 3e-3 * min(1e4 * self._tolerance, 1) * self._motion * max(step, self.time / 10)
+        return 3e-3 * min(1e4 * self._tolerance, 1) * self._motion * max(step, self.time / 10) + 30 * self.noise
 
     def _accept(self, step: float) -> None:
         self.shares, self.energy = self._trial, self._trial_energy

@@ -13,9 +13,9 @@ from wgf.first_passage import step_key
 from wgf.methods.base import Busy, Event, Remark, Snapshot, Step
 from wgf.methods.blow_up import BlowUp
 from wgf.methods.diagnostics import general_snapshot
-from wgf.methods.finite_volume.follower import Follower
+from wgf.methods.finite_volume.follower import Follower, is_unique
 from wgf.methods.finite_volume.selection import Selection, fills
-from wgf.methods.finite_volume.steady import is_unique, steady_state
+from wgf.methods.finite_volume.steady import steady_state
 from wgf.methods.finite_volume.transport import Transport
 from wgf.methods.resolution import Resolution
 from wgf.problem.arrays import Array
@@ -39,21 +39,21 @@ def follow(problem: Problem, times: Array, tolerance: float) -> Iterator[Event]:
 
 
 def _run(problem: Problem, times: Array, tolerance: float) -> Iterator[Event]:
-    ahead, stops = times[times > 0], problem.stops(times[-1])
+    ahead, stops = times[times > 0], np.append(problem.stops(times[-1]), np.inf)
     kind = Transport if problem.wasserstein else Selection
-    stepper: Follower = kind(problem, tolerance, ahead, 0.5)
+    stepper: Follower = kind(problem, aim := 0.6 * tolerance, ahead, 0.5)
     if kind is Selection and not fills(problem) and (problem.log_start[problem.grid.free] == -np.inf).any():
         yield Remark("initial: this Fisher-Rao flow never fills the cells that start empty. A wasserstein part would.")
     if not problem.steady:
         yield _snapshot(stepper, problem, tolerance)
-    watcher, aim, runs, last, told = BlowUp(problem), tolerance, 1, 0.0, False
+    watcher, runs, last, told = BlowUp(problem), 1, 0.0, False
     for goal in ahead.tolist():
         steps: list[Step] = []
         while stepper.time < goal:
-            upcoming = stops[np.searchsorted(stops, stepper.time * (1 + 1e-12), "right") :][:1]
-            nearest = float(upcoming[0]) if len(upcoming) and upcoming[0] < goal * (1 - 1e-12) else goal
+            passed = int(np.searchsorted(stops, stepper.time * (1 + 1e-12), "right"))
+            nearest = float(stops[passed]) if stops[passed] < goal * (1 - 1e-12) else goal
             try:
-                stepper.advance(nearest)
+                stepper.advance(nearest, passed > 0 and stops[passed - 1] > stepper.time * (1 - 1e-12))
                 if stepper.time > last:
                     steps.append(_record(stepper, problem))
                 watcher.watch(stepper.time, stepper.shares)
@@ -61,8 +61,8 @@ def _run(problem: Problem, times: Array, tolerance: float) -> Iterator[Event]:
                 yield from steps
                 raise
             yield Busy(None if problem.steady else max(stepper.time, last))
-            if stepper.time == goal and stepper.error.norm > tolerance and runs < MOST_RUNS and aim > FINEST:
-                aim, runs = max(aim * min(0.2 * tolerance / stepper.error.norm, 0.1), FINEST), runs + 1
+            if stepper.time == goal and stepper.error.norm > 0.6 * tolerance and runs < MOST_RUNS and aim > FINEST:
+                aim, runs = max(aim * min(0.1 * tolerance / stepper.error.norm, 0.1), FINEST), runs + 1
                 stepper, watcher, steps = kind(problem, aim, ahead, 0), BlowUp(problem), []
         yield from steps
         yield _snapshot(stepper, problem, tolerance)

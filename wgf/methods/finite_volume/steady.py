@@ -15,17 +15,6 @@ from wgf.problem.problem import Problem
 MOST_STEPS = 400
 
 
-def is_unique(problem: Problem) -> bool:
-    """Is it fixed by the mass in each room? Not with an interaction, or where mass can be caught in a well."""
-    if not problem.wasserstein:
-        return False
-    if not (energy := problem.fluxes.energy):
-        return True
-    if energy.convolution or (energy.to_target and (energy.to_target.log_target[problem.grid.free] == -np.inf).any()):
-        return False
-    return bool(energy.linear) or any(not term.divergence.degenerate for term in energy.nonlinear)
-
-
 def steady_state(problem: Problem, tolerance: float) -> Iterator[Event]:
     grid, faces, newton = problem.grid, problem.fluxes.faces, CoupledNewton(problem, 0.0)
     start = problem.start.reshape(-1) * (grid.cell_volume / problem.mass)

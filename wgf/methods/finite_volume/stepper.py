@@ -22,6 +22,7 @@ class Stepper(ABC):
     """The control of the steps. A subclass knows the equation."""
 
     growth = 1.0  # the factor by which the flow itself may raise the global error in a step
+    smooth = True  # is the rate of change sure to be continuous?
     stuck = STUCK
     _newton: Linearised
     _size: StepSize
@@ -33,13 +34,16 @@ class Stepper(ABC):
         self._trusted = 0.5 * math.sqrt(tolerance)  # the largest error that the linearised flow carries well
         self._bearable = math.inf  # the largest local error that spares what is small but matters
 
-    def step(self, goal: float) -> None:
-        """Take one step toward `goal`."""
+    def step(self, goal: float, switched: bool = False) -> None:
+        """Take one step toward `goal`. If the equation may have `switched` just now, the past may be no guide."""
         self.iterations = 0
         while shorter := self._attempt(goal):
             if not shorter > max(1e-15 * self.time, 1e-125):
                 raise SolverError(self.stuck)
             self._size.reject(shorter)
+            if switched:
+                self._history.forget()
+                self._size = StepSize(min(shorter, max(1e-4 * (goal - self.time), 1e-14 * goal)))
 
     @abstractmethod
     def _solve(self, step: float, time: float, tau: float, tolerance: float, leak: float) -> float | None:
@@ -111,4 +115,4 @@ class Stepper(ABC):
         others = [k for k in (order - 1, order + 1) if 1 <= k <= HIGHEST_ORDER and k < len(history)]
         if self._steps > 20 and self._steps % 3:
             others = []
-        return {k: self._weighed(local, history.local_error(step, k, local)) for k in (*others, order)}
+        return {k: self._weighed(local, history.local_error(step, k, local, self.smooth)) for k in (*others, order)}

@@ -35,6 +35,10 @@ class Transport(Follower):
         typical = outflow.mean() if "no diffusion" in self._problem.features else (outflow * self.shares).sum()
         return float(typical) + 1e-250
 
+    @property
+    def noise(self) -> float:
+        return self._newton.noise
+
     def ledger(self) -> dict[str, float | Array]:
         if not self._problem.grid.absorbing:
             return {}
@@ -48,6 +52,8 @@ class Transport(Follower):
         for term in fluxes.terms if len(history) == 1 else ():
             cell_update.soften(history.trial, term.divergence, term.log_target, step * term.scale * fluxes.weight.max())
             history.trial[~self._problem.grid.free.reshape(-1)] = 0
+        # Behind a receding front the formula asks for negative mass. What it gets instead counts as its error.
+        np.maximum(self._past, 0, out=self._past)
         converged = newton.solve(history.trial, self._past, tau, time, tolerance, leak)
         self.iterations += newton.iterations
         if not converged:
