@@ -5,6 +5,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
+from wgf.transport.laplacian import Laplacian
 from wgf.transport.partition import Lattice, Partition, within_reach
 from wgf.transport.source import Source
 
@@ -48,7 +49,7 @@ def test_newtons_matrix_is_the_derivative_of_the_masses(seed, periodic):
     rng, lattice = np.random.default_rng(seed), Lattice((7, 6), (1.0, 0.7), periodic)
     source, potential, rhs = Source(1 + rng.random((7, 6)), periodic), *0.1 * rng.normal(size=(2, 7, 6))
     here = Partition(lattice, source, potential)
-    change, _ = here.solve(np.ones((7, 6)), np.zeros((7, 6)), rhs, 1e-9)
+    change = Laplacian(here, np.zeros((7, 6))).solver(np.ones((7, 6)), 1e-9)(rhs)
     gained = (Partition(lattice, source, potential + 1e-7 * change).masses - here.masses) / 1e-7
     assert change - gained == pytest.approx(rhs, abs=1e-5)
 

@@ -58,7 +58,7 @@ class Divergence(ABC):
 
     @cached_property
     def _inverse(self) -> tuple[Array, Array]:
-        low, high = np.arcsinh(np.clip(self.span, -1e4, 1e4))
+        low, high = np.arcsinh(self.span)
         log_u = np.sinh(np.linspace(low, high, 8001))
         return self.variation(log_u), log_u
 

@@ -12,6 +12,7 @@ from typing import Protocol, Self, TypeVar
 import numpy as np
 
 from wgf.problem.arrays import Array
+from wgf.transport.laplacian import Laplacian
 from wgf.transport.partition import Lattice, Partition, within_reach
 from wgf.transport.source import Source
 
@@ -67,22 +68,25 @@ def evaluate(lattice: Lattice, source: Source, demand: D) -> tuple[D, Iterate]:
 
 def ascend(source: Source, demand: D, now: Iterate, done: Callable[[D, Iterate], bool], most: int) -> tuple[D, Iterate]:
     """Improve `demand`, which gave `now`, until `done`, for at most so many iterations."""
-    caution = 1.0
+    caution, best = 1.0, now.residual
     for _ in range(most):
         if done(demand, now):
             break
         damping = caution * (np.abs(now.excess) + 0.01 * now.residual / now.excess.size) + 1e-15 / now.excess.size
-        change, diagonal = now.partition.solve(
-            demand.capacity, damping, now.excess, min(max(now.residual, 0.003), 0.03)
-        )
+        laplacian = Laplacian(now.partition, damping)
+        change = laplacian.solver(demand.capacity, min(max(now.residual, 0.003), 0.03))(now.excess)
+        diagonal = laplacian.diagonal
+        del laplacian
         share, gap = 1.0, float((now.excess * change).sum())
         while True:
             trial, new = evaluate(now.partition.lattice, source, demand.moved(share * change, diagonal))
             # The dual's slopes at the two ends of the move. By the trapezoid rule their mean is its gain.
+            # A move that may lose a little must bring the least residual yet, or two could take turns for ever.
             before, after = (float((at.excess * (trial.potential - demand.potential)).sum()) for at in (now, new))
-            if after >= -(2 if new.residual < now.residual else 0.7) * max(before, 0) or share < 1e-6:
+            if after >= -(2 if new.residual < best else 0.7) * max(before, 0) or share < 1e-6:
                 break
             share *= min(max(before / (before - after), 0.2), 0.5) if before > 0 else 0.2
         caution = min(caution * 3, 1e3) if share < 1 else max(caution / 3, 0.01)
+        best = min(best, new.residual)
         demand, now = trial, replace(new, gap=abs(gap), iterations=now.iterations + 1)
     return demand, now

@@ -6,10 +6,7 @@ from dataclasses import dataclass
 import numpy as np
 from numpy.typing import NDArray
 
-from wgf.numerics.gmres import gmres
-from wgf.numerics.hops import Hops
 from wgf.numerics.jit import inline, kernel
-from wgf.numerics.multigrid import Multigrid
 from wgf.problem.arrays import Array
 from wgf.problem.grid import Grid
 from wgf.transport.diagram import NOBODY, Sites, diagram, lower_to_reach
@@ -59,49 +56,15 @@ class Partition:
             )
             offers = np.pad(offers, [(margin, margin) for margin in self.origin], "wrap")
         low = self.origin[1] - 0.5
-        self._edges, self._joins = diagram(offers, lattice.prices[0], lattice.prices[1], low, low + lattice.shape[1])
+        self.edges, self.joins = diagram(offers, lattice.prices[0], lattice.prices[1], low, low + lattice.shape[1])
         self._padded_shape = offers.shape
-        self._integrals = source.along(self._edges.lines, self.origin)
-        self.masses = _gather(self._edges.sites, self._integrals, *self.origin, *lattice.shape)
+        self.integrals = source.along(self.edges.lines, self.origin)
+        self.masses = _gather(self.edges.sites, self.integrals, *self.origin, *lattice.shape)
 
     def by_image(self, other: Source | None = None) -> Array:
         """The share of the source, or of another, that each site takes, with its periodic images kept apart."""
-        integrals = other.along(self._edges.lines, self.origin) if other else self._integrals
-        return _gather(self._edges.sites, integrals, 0, 0, *self._padded_shape)
-
-    def solve(self, capacity: Array, damping: Array, rhs: Array, reduction: float) -> tuple[Array, Array]:
-        """The δφ for which capacity δφ - δ(masses) = rhs, and the diagonal of the second term.
-
-        That term is a graph Laplacian. `damping` adds the one that so much mass at rest would have.
-        """
-        lattice, edges, joins = self.lattice, self._edges, self._joins
-        faces, detours = _damping(damping, lattice.prices, lattice.periodic), np.zeros((2, *lattice.shape))
-        _add_joins(joins.sites, self.source.across(joins.lines, self.origin), lattice.prices[1], faces, *self.origin)
-        pairs, weights = _add_edges(edges.sites, self._integrals, lattice.prices[0], faces, detours, *self.origin)
-        near = self._hops(faces + detours)
-        solver, diagonal = Multigrid(near), near.rates.sum((0, 1))
-        solver.factor(capacity)
-        if len(rhs) == 1:
-            return solver.cycle(rhs), diagonal
-        straight, scale = self._hops(faces), np.sqrt(capacity + diagonal)
-
-        def operator(scaled: Array) -> Array:
-            x = scaled.reshape(rhs.shape) / scale
-            gained = -capacity * x
-            straight.add_to(gained, x)
-            _exchange(pairs, weights, x.reshape(-1), gained.reshape(-1))
-            return -(scale * solver.cycle(gained)).ravel()
-
-        scaled, _ = gmres(operator, (scale * solver.cycle(rhs)).ravel(), reduction, 15)
-        return scaled.reshape(rhs.shape) / scale, diagonal
-
-    def _hops(self, faces: Array) -> Hops:
-        """From the conductances of the faces above each cell."""
-        rates = np.empty((2, 2, *self.lattice.shape))
-        for axis in range(2):
-            rates[axis, 1], down = faces[axis], rates[axis, 0].swapaxes(0, axis)
-            down[0], down[1:] = faces[axis].swapaxes(0, axis)[-1], faces[axis].swapaxes(0, axis)[:-1]
-        return Hops(rates, tuple(map(math.sqrt, self.lattice.prices)), self.lattice.periodic)
+        integrals = other.along(self.edges.lines, self.origin) if other else self.integrals
+        return _gather(self.edges.sites, integrals, 0, 0, *self._padded_shape)
 
 
 @kernel
@@ -111,88 +74,13 @@ def _gather(sites: Sites, integrals: Array, first_row: int, first_column: int, r
         for side in range(2):
             if sites[edge, 2 * side] != NOBODY:
                 i, j = (
-                    _wrap(sites[edge, 2 * side] - first_row, rows),
-                    _wrap(sites[edge, 2 * side + 1] - first_column, columns),
+                    wrap(sites[edge, 2 * side] - first_row, rows),
+                    wrap(sites[edge, 2 * side + 1] - first_column, columns),
                 )
                 masses[i, j] += (1 - 2 * side) * integrals[edge, 0]
     return masses
 
 
 @inline
-def _wrap(index: int, size: int) -> int:
+def wrap(index: int, size: int) -> int:
     return index if 0 <= index < size else index % size
-
-
-@kernel
-def _damping(masses: Array, prices: tuple[float, ...], periodic: tuple[bool, ...]) -> Array:
-    (alpha, beta), (wraps_s, wraps_t) = prices, periodic
-    rows, columns = masses.shape
-    faces = np.zeros((2, rows, columns))
-    for i in range(rows):
-        for j in range(columns):
-            if wraps_s or i < rows - 1:
-                faces[0, i, j] = (masses[i, j] + masses[i + 1 - rows, j]) / (4 * alpha)
-            if wraps_t or j < columns - 1:
-                faces[1, i, j] = (masses[i, j] + masses[i, j + 1 - columns]) / (4 * beta)
-    return faces
-
-
-@inline
-def _lay(faces: Array, axis: int, i: int, j: int, length: int, weight: float) -> None:
-    """Spread a link over the faces from (i, j) along `axis`, as resistances in series."""
-    for k in range(min(length, 0), max(length, 0)):
-        faces[axis, _wrap(i + k * (1 - axis), faces.shape[1]), _wrap(j + k * axis, faces.shape[2])] += weight * abs(
-            length
-        )
-
-
-@kernel
-def _add_joins(sites: Sites, crossed: Array, beta: float, faces: Array, first_row: int, first_column: int) -> None:
-    for join in range(len(sites)):
-        if crossed[join] > 0:
-            length = sites[join, 2] - sites[join, 1]
-            _lay(
-                faces,
-                1,
-                sites[join, 0] - first_row,
-                sites[join, 1] - first_column,
-                length,
-                crossed[join] / (2 * beta * length),
-            )
-
-
-@kernel
-def _add_edges(
-    sites: Sites, integrals: Array, alpha: float, faces: Array, detours: Array, first_row: int, first_column: int
-) -> tuple[NDArray[np.int32], Array]:
-    """Returns the oblique links. The preconditioner has them as `detours` round both corners."""
-    rows, columns = faces.shape[1:]
-    pairs, weights, count = np.empty((len(sites), 2), np.int32), np.empty(len(sites)), 0
-    for edge in range(len(sites)):
-        if not integrals[edge, 1] > 0:
-            continue
-        i, j, k, m = (
-            sites[edge, 0] - first_row,
-            sites[edge, 1] - first_column,
-            sites[edge, 2] - first_row,
-            sites[edge, 3] - first_column,
-        )
-        weight = integrals[edge, 1] / (2 * alpha * (k - i))
-        if j == m:
-            _lay(faces, 0, i, j, k - i, weight)
-            continue
-        for row, column in ((i, j), (k, m)):
-            _lay(detours, 0, i, column, k - i, weight / 2)
-            _lay(detours, 1, row, j, m - j, weight / 2)
-        pairs[count, 0] = _wrap(i, rows) * columns + _wrap(j, columns)
-        pairs[count, 1], weights[count] = _wrap(k, rows) * columns + _wrap(m, columns), weight
-        count += 1
-    return pairs[:count], weights[:count]
-
-
-@kernel
-def _exchange(pairs: NDArray[np.int32], weights: Array, x: Array, gained: Array) -> None:
-    for link in range(len(weights)):
-        flux = weights[link] * (x[pairs[link, 0]] - x[pairs[link, 1]])
-        gained[pairs[link, 0]] -= flux
-        gained[pairs[link, 1]] += flux

@@ -1,24 +1,27 @@
 """JKO steps: the true proximal step in the Wasserstein metric, with no entropic blur."""
 
 import math
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass
+from functools import partial
 from typing import ClassVar
 
 import numpy as np
 
 from wgf.errors import InputError
-from wgf.methods.base import Event, Method, Remark, Step, ticks_of
-from wgf.methods.diagnostics import snapshot
+from wgf.methods.base import Event, Method, Remark, Snapshot, Step, ticks_of
+from wgf.methods.diagnostics import general_snapshot, snapshot
 from wgf.methods.jko.chain import Chain
+from wgf.methods.jko.functional import Functional
 from wgf.methods.jko.step import JKOStep
 from wgf.methods.resolution import Resolution
 from wgf.problem.arrays import Array
 from wgf.problem.checks import between, positive
 from wgf.problem.densities import DensityLike
-from wgf.problem.energy import FDivergence
 from wgf.problem.grid import Grid
+from wgf.problem.problem import FEATURES, Problem
 from wgf.problem.relaxation import Relaxation
+from wgf.problem.terms import EnergyLike
 
 TOLERANCE = 1e-4
 STEPS = 100  # in a run whose step is not given
@@ -34,6 +37,7 @@ class JKO(Method):
     """
 
     name: ClassVar[str] = "jko"
+    lacks: ClassVar[frozenset[str]] = frozenset(FEATURES) - {"no diffusion"}
     step: float | None = None
     order: int = 1
     tolerance: float = TOLERANCE
@@ -53,18 +57,43 @@ class JKO(Method):
         return 1500 * grid.size * 2 ** sum(axis.periodic for axis in grid.axes)
 
     def relax(self, problem: Relaxation, times: Array) -> Iterator[Event]:
-        energy, counts = problem.grid_energy, self._counts(times)
+        energy = problem.grid_energy
         ticks_of(times, energy.scale / energy.unit**2, energy.divergence.curvature)
-        chain, resolution = Chain(energy, problem.start, self.order, self.tolerance), Resolution(energy.grid)
-        yield snapshot(0.0, problem.start, energy, energy.distance(problem.start, energy.divergence))
+
+        def measure(t: float, q: Array) -> float:
+            return energy.weighted(energy.distance(q, energy.divergence))
+
+        def picture(t: float, q: Array, noise: float) -> Snapshot:
+            return snapshot(t, q, energy, energy.distance(q, energy.divergence), noise)
+
+        return self._run(Functional(energy.grid, (energy,)), problem.start, times, measure, picture)
+
+    def follow(self, problem: Problem, times: Array) -> Iterator[Event]:
+        def measure(t: float, q: Array) -> float:
+            shares = q.reshape(-1) * (problem.grid.cell_volume / problem.mass)
+            return sum(problem.free_energy.parts(shares, t))
+
+        return self._run(Functional.of(problem), problem.start, times, measure, partial(general_snapshot, problem))
+
+    def _run(
+        self,
+        energy: Functional,
+        start: Array,
+        times: Array,
+        measure: Callable[[float, Array], float],
+        picture: Callable[[float, Array, float], Snapshot],
+    ) -> Iterator[Event]:
+        """`measure` gives the energy after each step, and `picture` a snapshot with so much noise."""
+        counts = self._counts(times)
+        chain, resolution = Chain(energy, start, self.order, self.tolerance), Resolution(energy.grid)
+        yield picture(0.0, start, 0.0)
         for before, after, count in zip(times[:-1].tolist(), times[1:].tolist(), counts, strict=True):
             for t in np.linspace(before, after, count + 1)[1:].tolist():
                 step, moved = chain.advance(self.step or (after - before) / count)
-                divergence = energy.distance(step.density, energy.divergence)
                 record = {"w2": moved, "residual": step.residual, "iterations": step.iterations}
-                yield Step(t, {"energy": energy.weighted(divergence), **record})
+                yield Step(t, {"energy": measure(t, step.density), **record})
             resolution.watch(after, step.density)
-            yield snapshot(after, step.density, energy, divergence, self.tolerance / 100)
+            yield picture(after, step.density, self.tolerance / 100)
         yield from map(Remark, resolution.remarks())
 
     def _counts(self, times: Array) -> list[int]:
@@ -87,8 +116,19 @@ class JKO(Method):
 
 
 def jko_step(
-    energy: FDivergence, density: DensityLike, grid: Grid, tau: float, tolerance: float = TOLERANCE
+    energy: EnergyLike,
+    density: DensityLike,
+    grid: Grid,
+    tau: float,
+    tolerance: float = TOLERANCE,
+    mass: float | str | None = None,
 ) -> JKOStep:
-    """The minimiser of W2²(q, density)/2τ + F[q], with the distance moved, the map and the residual."""
-    problem = Relaxation(energy, density, grid)
-    return JKOStep(problem.grid_energy, problem.start, positive(tau, "tau"), JKO(tolerance=tolerance).tolerance)
+    """The minimiser of W2²(q, density)/2τ + F[q], with the distance moved, the map and the residual.
+
+    The density is scaled to `mass`, as in `wgf.solve`.
+    """
+    problem = Problem(energy, density, grid, mass)
+    if missing := problem.features & JKO.lacks:
+        named = " or ".join(text for feature, text in FEATURES.items() if feature in missing)
+        raise InputError(f"a JKO step cannot take {named}; use wgf.solve with wgf.FiniteVolume()")
+    return JKOStep(Functional.of(problem), problem.start, positive(tau, "tau"), JKO(tolerance=tolerance).tolerance)

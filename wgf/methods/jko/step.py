@@ -6,54 +6,54 @@ from functools import cached_property
 import numpy as np
 
 from wgf.errors import SolverError
-from wgf.methods.jko.minimiser import Sites, minimise
+from wgf.methods.jko.coupling import couple
+from wgf.methods.jko.functional import Functional
+from wgf.methods.jko.local import Local
+from wgf.methods.jko.minimiser import Minimum, minimise_in
 from wgf.problem.arrays import Array
 from wgf.problem.grid import Grid
 from wgf.problem.grid_energy import GridEnergy
 from wgf.transport.cost import cost
 from wgf.transport.partition import Lattice
 
-TRACE = 1e-12  # of the target: less than this, ahead of a front, is nothing
-
 
 class JKOStep:
     """The minimiser q of W2²(q, start)/2τ + F[q].
 
-    `density` is q. `w2` is the distance moved, not squared. `residual` is the L1 distance between q and the
-    start as carried by the optimality condition, x + τ grad δF/δq (x) = the origin of x.
+    `density` is q. `w2` is the distance moved, not squared. `residual` is the L1 distance, as a share of the mass,
+    between q and the start as carried by the optimality condition, x + τ grad δF/δq (x) = the origin of x.
     """
 
     def __init__(
-        self, energy: GridEnergy, start: Array, tau: float, tolerance: float, guess: Sites | None = None
+        self, energy: Functional | GridEnergy, start: Array, tau: float, tolerance: float, guess: Minimum | None = None
     ) -> None:
-        self._grid = grid = energy.grid
-        masses, speed = np.atleast_2d(start) * grid.cell_volume, tau * energy.scale
-        lattice = Lattice.of(grid, 1 / (2 * speed))
-        true_target = np.atleast_2d(energy.log_target) + math.log(grid.cell_volume)
-        if guess is None:
-            # No site can want mass where u would leave the span of the divergence, and below that all act alike.
-            void = true_target[true_target > -np.inf].min() - 700
-            log_target = np.maximum(true_target, max(void, -0.9 * energy.divergence.span[1]))
-            guess = Sites.guessed(energy.divergence, log_target, masses, lattice)
-        self.sites, last = minimise(lattice, masses, guess, tolerance / 100, tolerance)
-        if not last.residual <= tolerance:
+        energy = energy if isinstance(energy, Functional) else Functional(energy.grid, (energy,))
+        self._grid, self._mass = grid, mass = energy.grid, energy.mass
+        self._speed = tau * energy.speed * energy.unit
+        lattice = Lattice.of(grid, 1 / (2 * self._speed))
+        shares = np.atleast_2d(start) * (grid.cell_volume / mass)
+        local = Local.of(energy, lattice) if energy.diffusions else None
+
+        def minimise(field: Array | float, guess: Minimum | None) -> Minimum:
+            return minimise_in(field, local, lattice, shares, guess, tolerance)
+
+        if energy.interaction:
+            self.minimum = couple(energy, minimise, shares, guess, tolerance)
+        else:
+            self.minimum = minimise(energy.confining, guess)
+        self.residual, self.iterations = self.minimum.residual, self.minimum.iterations
+        if not self.residual <= tolerance:
             raise SolverError(
-                f"a JKO step did not converge: its residual is {last.residual:.1e}, and the tolerance {tolerance:g}. "
+                f"a JKO step did not converge: its residual is {self.residual:.1e}, and the tolerance {tolerance:g}. "
                 "Try a shorter step or a looser tolerance, or method: finite-volume"
             )
-        wanted = self.sites.wanted
-        if energy.divergence.limits[1] == np.inf:  # then no mass stays where the target was raised
-            wanted = np.exp(self.sites.log_u + true_target)
-        if energy.divergence.degenerate:
-            wanted = wanted * (self.sites.log_u > math.log(TRACE))
-        self.density = (wanted / (wanted.sum() * grid.cell_volume)).reshape(grid.shape)
-        self.residual, self.iterations = last.residual, last.iterations
-        self._partition, self._speed = last.partition, speed
-        self.displacement = speed * self.sites.potential.reshape(grid.shape)  # whose gradient leads back to the start
+        kept = local.kept(self.minimum.sites.log_u) if local and self.minimum.sites else self.minimum.shares
+        self.density = (kept * (mass / (kept.sum() * grid.cell_volume))).reshape(grid.shape)
+        self.displacement = self._speed * self.minimum.potential.reshape(grid.shape)  # its gradient leads back
 
     @cached_property
     def w2(self) -> float:
-        return math.sqrt(2 * self._speed * cost(self._partition, self.sites.wanted))
+        return math.sqrt(2 * self._speed * self._mass * cost(self.minimum.partition, self.minimum.shares))
 
     @cached_property
     def inverse_map(self) -> Array:

@@ -1,0 +1,104 @@
+"""The interaction, taken implicitly: Newton's method on the field U that must equal V + W * q.
+
+In a fixed U the step is convex, and has one minimiser q(U). Its response is δq = -R δU, with R symmetric and
+not negative. There the gradient in q of the whole objective is the lag, V + W * q - U, so the slope along any move
+is known without the objective's value. Conjugate gradients in the inner product of R solve (1 + W R) δU = lag,
+and show where an attraction has made the objective concave. Every move goes downhill, so the iteration ends in
+a minimum and not on a saddle.
+"""
+
+from collections.abc import Callable
+from dataclasses import replace
+
+import numpy as np
+
+from wgf.methods.jko.functional import Functional
+from wgf.methods.jko.minimiser import PATIENCE, Minimum
+from wgf.problem.arrays import Array
+from wgf.transport.laplacian import Laplacian
+from wgf.transport.partition import Partition
+
+MOST_ITERATIONS = 200
+MOST_GRADIENTS = 200
+REDUCTION = 0.01  # of the error of a linear system
+FLATTEST = 0.1  # of the curvature without the interaction: no step counts on less
+
+Operator = Callable[[Array], Array]
+
+
+def couple(
+    energy: Functional,
+    minimise: Callable[[Array, Minimum | None], Minimum],
+    start: Array,
+    guess: Minimum | None,
+    tolerance: float,
+) -> Minimum:
+    """`minimise` gives q(U) from a guess. The residual returned is that of the whole optimality condition."""
+
+    def lag_of(at: Minimum) -> Array:
+        lag = energy.confining + energy.induced(at.shares) - at.field
+        return lag - np.average(lag, weights=at.shares)
+
+    # Without diffusion, nothing moves in a level field; that is safe however stiff the interaction.
+    field = energy.confining + energy.induced(start) if energy.diffusions else np.zeros(start.shape)
+    now = minimise(np.asarray(guess.field) if guess else field, guess)
+    lag, work, share, residual = lag_of(now), now.iterations, 1.0, np.inf
+    for iteration in range(MOST_ITERATIONS):
+        change, share = _newton(_response(now), energy.induced, lag), min(2 * share, 1)
+        while True:
+            new = minimise(now.field + share * change, now)
+            new_lag, moved, work = lag_of(new), new.shares - now.shares, work + max(new.iterations, 1)
+            # The objective's slopes at the two ends of the move. By the trapezoid rule their mean is its rise.
+            before, after = float((lag * moved).sum()), float((new_lag * moved).sum())
+            noise = 3 * (now.residual + new.residual) + 1e-13
+            if after <= -0.7 * before or np.abs(moved).sum() < noise or share < 1e-6:
+                break
+            share *= min(max(before / (before - after), 0.2), 0.5) if before < 0 else 0.2
+        now, lag = new, new_lag
+        carried = Partition(now.partition.lattice, now.partition.source, now.potential + lag).masses
+        residual = float(np.abs(carried - now.shares).sum())
+        if residual <= (tolerance if iteration >= PATIENCE else min(tolerance / 100 + 2 * now.residual, tolerance)):
+            break
+    return replace(now, residual=residual, iterations=work)
+
+
+def _response(at: Minimum) -> Operator:
+    """R: the Laplacian of the partition, in series with the sites' capacity if they have any."""
+    laplacian = Laplacian(at.partition, np.full(at.shares.shape, 1e-15 / at.shares.size))
+
+    def lost(change: Array) -> Array:
+        return -laplacian.gains(change, np.zeros(change.shape))
+
+    if not (sites := at.sites):
+        return lost
+    solve = laplacian.solver(sites.capacity, REDUCTION / 3)
+
+    def respond(change: Array) -> Array:
+        masses = sites.capacity * solve(lost(change))
+        return masses - masses.sum() * at.shares
+
+    return respond
+
+
+def _newton(respond: Operator, induced: Operator, lag: Array) -> Array:
+    """The δU for which δU + W * R δU = lag, or one that leads far downhill where the objective is not convex."""
+    change, direction = np.zeros(lag.shape), lag
+    moved = along = respond(lag)
+    size, enough = float((lag * moved).sum()), REDUCTION * np.abs(moved).sum()
+    if not size > 0:
+        return lag
+    for _ in range(MOST_GRADIENTS):
+        pushed = direction + induced(along)
+        curvature, least = float((along * pushed).sum()), FLATTEST * float((along * direction).sum())
+        if not least > 0:
+            break
+        length = size / (curvature if curvature > 0 else least)
+        change, lag = change + length * direction, lag - length * pushed
+        if curvature <= 0:
+            break
+        moved = respond(lag)
+        size, last = float((lag * moved).sum()), size
+        if np.abs(moved).sum() <= enough or not size > 0:
+            break
+        direction, along = lag + size / last * direction, moved + size / last * along
+    return change
