@@ -2,7 +2,8 @@
 
 Each step counts the particles into blobs, the cells of a private mesh that is sized to their spread and number.
 The velocity -grad δF/δq of that estimate is far too stiff to follow explicitly, so it is taken at the end of the
-step, which is the JKO step of the estimate. Nothing but the particles is carried from one step to the next.
+step, which is the JKO step of the estimate. Two half steps and a whole one give second order by Richardson's
+extrapolation, and their gap sets the next length. Nothing but the particles is carried from one step to the next.
 """
 
 import math
@@ -23,14 +24,17 @@ from wgf.problem.grid import Grid
 from wgf.problem.grid_energy import GridEnergy
 from wgf.problem.relaxation import Relaxation
 
-MOST_CELLS = {1: 4096, 2: 128}  # on each axis, for 100,000 particles
+# On each axis, for 100,000 particles. There is a least number because marginals may hide what is finer.
+FEWEST_CELLS, MOST_CELLS = {1: 316, 2: 46}, {1: 4096, 2: 128}
+TOLERANCE = 1e-2  # the residual at which a JKO step has failed; it aims far lower
 
 
 class Blob(Sampler):
     def __init__(self, problem: Relaxation, points: Array, step: float | None, seed: int, end: float) -> None:
         super().__init__(problem, points, step, seed, end)
         grid, count = problem.grid, len(points)
-        self._most = round(MOST_CELLS[grid.ndim] * max(count / 1e5, 1) ** (1 / (grid.ndim + 4)))
+        fineness = (count / 1e5) ** (1 / (grid.ndim + 4))
+        self._fewest, self._most = FEWEST_CELLS[grid.ndim] * fineness, round(MOST_CELLS[grid.ndim] * max(fineness, 1))
         table = finer(problem.energy.target, grid, 4 * self._most)
 
         def log_mass(function: LogFunction) -> float:
@@ -40,8 +44,9 @@ class Blob(Sampler):
         self._box = _box(points, np.exp(problem.energy.target.log_cells(table)), table)
         self._mesh = self._box.changed(cells=self._most)
         self._rng, self._jittered = np.random.default_rng([seed, 1]), False
-        # A step errs by about a quarter of what it moves in L1.
-        self._change, self._length = min(3.5 / math.sqrt(count), 0.2), step or end / 1e3
+        # What a step should move in L1, and the gap that it should leave. The bias is then near the sampling noise.
+        self._change, self._gap = min(2 / count**0.25, 0.4), 2 / math.sqrt(count)
+        self._length = step or end / 1e3
 
     def advance(self, start: float, stop: float) -> Iterator[Step]:
         t = start
@@ -50,8 +55,8 @@ class Blob(Sampler):
             while True:
                 count = math.ceil((stop - t) / self._length - 1e-9)
                 length = (stop - t) / count
-                after, change = self._try(energy, before, length, last=bool(self.step) or length < 1e-12 * stop)
-                growth = min(max(self._change / (change + 1e-300), 0.01), 4 if count > 1 else 1e3)
+                after, excess = self._try(energy, before, length, last=bool(self.step) or length < 1e-12 * stop)
+                growth = min(max(1 / (excess + 1e-300), 0.01), 4 if count > 1 else 1e3)
                 self._length = self.step or length * growth
                 if after is not None:
                     break
@@ -60,25 +65,33 @@ class Blob(Sampler):
             yield Step(t, {})
 
     def _try(self, energy: GridEnergy, before: Array, length: float, last: bool) -> tuple[Array | None, float]:
-        """The density after a step, or None for a shorter one unless this is the `last` try; and its change."""
+        """The density after a step, or None for a shorter one unless this is the `last` try; and length over ideal."""
+        mesh = energy.grid
+        widths = 2 * np.array([axis.width for axis in mesh.axes])  # which hides the noise of counting
+
+        def stepped(density: Array, tau: float) -> Array:
+            return JKOStep(energy, density, tau, TOLERANCE).density
+
+        def size(change: Array) -> float:
+            return mesh.integrate(np.abs(smoothed(change, mesh, widths)))
+
         try:
-            after = JKOStep(energy, before, length, 1e-2).density
+            whole, halves = stepped(before, length), stepped(stepped(before, length / 2), length / 2)
         except SolverError:
             if last:
                 raise
-            return None, 4 * self._change
-        widths = 2 * np.array([axis.width for axis in energy.grid.axes])  # which hides the noise of counting
-        change = energy.grid.integrate(np.abs(smoothed(after - before, energy.grid, widths)))
-        return after if last or change < 2.5 * self._change else None, change
+            return None, 4.0
+        excess = max(size(whole - before) / self._change, math.sqrt(size(halves - whole) / self._gap))
+        # The extrapolation may be negative in a thin tail.
+        return np.maximum(2 * halves - whole, halves / 4) if last or excess < 2 else None, excess
 
     def _estimate(self) -> tuple[GridEnergy, Array]:
         """The energy on a mesh that suits the particles as they are now, and their density on it."""
         widths = 1.5 * bandwidths(histogram(self.points, self._mesh), self._mesh, len(self.points))
         if self._box.ndim == 1:
             widths /= 3  # where cells are cheap, and full enough
-        fewest = max(len(self.points) ** (1 / (self._box.ndim + 1)), 16)  # as marginals may hide what is finer
         cells = [
-            int(np.clip(axis.length / width, fewest, self._most))
+            int(np.clip(axis.length / width, self._fewest, self._most))
             for axis, width in zip(self._box.axes, widths, strict=True)
         ]
         self._mesh = mesh = self._box.changed(cells=cells)
