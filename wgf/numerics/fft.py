@@ -1,7 +1,7 @@
 """Real transforms along the last axis, by FFTW. This is the only module that knows pyFFTW, which bundles GPL code.
 
 Plans are estimated, not measured, as measuring takes long and makes results differ from run to run.
-Nothing is normalised: each transform is FFTW's own sum.
+No transform is normalised: each is FFTW's own sum.
 """
 
 import threading
@@ -24,6 +24,12 @@ def inverse_fourier(spectrum: Spectrum, length: int) -> Array:
     return _run("FFTW_BACKWARD", spectrum, length)
 
 
+def filtered(values: Array, multiplier: Array) -> Array:
+    """The values whose spectrum, over all the axes, is `multiplier` times theirs."""
+    spectrum = _run("FFTW_FORWARD", values, values.shape[-1], values.ndim) * (multiplier / values.size)
+    return _run("FFTW_BACKWARD", spectrum, values.shape[-1], values.ndim)
+
+
 def cosine(values: Array, kind: int) -> Array:
     """The discrete cosine transform of kind 1, 2 or 3."""
     return _run(f"FFTW_REDFT{_SHIFTS[kind]}", values, values.shape[-1])
@@ -37,15 +43,15 @@ def sine(values: Array, kind: int) -> Array:
 _SHIFTS = {1: "00", 2: "10", 3: "01"}
 
 
-def _run(direction: str, values: Any, length: int) -> Any:
-    plan = _plan(direction, values.shape[:-1], length, threading.get_ident())
+def _run(direction: str, values: Any, length: int, rank: int = 1) -> Any:
+    plan = _plan(direction, values.shape[:-1], length, rank, threading.get_ident())
     plan.input_array[...] = values
     plan.execute()
     return plan.output_array.copy()
 
 
 @lru_cache(24)
-def _plan(direction: str, batch: tuple[int, ...], length: int, thread: int) -> Any:
+def _plan(direction: str, batch: tuple[int, ...], length: int, rank: int, thread: int) -> Any:
     """A plan owns its buffers, so each thread has its own."""
     import pyfftw
 
@@ -53,4 +59,4 @@ def _plan(direction: str, batch: tuple[int, ...], length: int, thread: int) -> A
     layouts = {"FFTW_FORWARD": (real, spectrum), "FFTW_BACKWARD": (spectrum, real)}.get(direction, (real, real))
     buffers = [pyfftw.empty_aligned(*layout) for layout in layouts]
     directions = [direction] if layouts == (real, real) else direction
-    return pyfftw.FFTW(*buffers, direction=directions, flags=("FFTW_ESTIMATE", "FFTW_DESTROY_INPUT"))
+    return pyfftw.FFTW(*buffers, tuple(range(-rank, 0)), directions, flags=("FFTW_ESTIMATE", "FFTW_DESTROY_INPUT"))

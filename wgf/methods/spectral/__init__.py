@@ -13,6 +13,7 @@ from wgf.numerics.threads import serial_blas
 from wgf.problem.arrays import Array
 from wgf.problem.checks import between
 from wgf.problem.grid import Grid
+from wgf.problem.problem import Problem
 from wgf.problem.relaxation import Relaxation
 
 FEWEST_MODES, MOST_MODES = 8, 4096
@@ -20,7 +21,7 @@ FEWEST_MODES, MOST_MODES = 8, 4096
 
 @dataclass(frozen=True)
 class Spectral(Method):
-    """dq/dt = div(p grad P(q/p)) by Fourier series on periodic axes and Chebyshev series between walls.
+    """Any smooth flow, by Fourier series on periodic axes and Chebyshev series between walls.
 
     The error falls geometrically with the number of modes. It is measured by a second run with fewer modes and
     longer steps, and both grow until it is within `tolerance`, in L1, at every snapshot. `modes`, one count or one
@@ -28,6 +29,7 @@ class Spectral(Method):
     """
 
     name: ClassVar[str] = "spectral"
+    lacks: ClassVar[frozenset[str]] = frozenset({"obstacle"})
     tolerance: float = 1e-8
     modes: int | Sequence[int] | None = None
 
@@ -45,15 +47,14 @@ class Spectral(Method):
         return 8 * (10 * grid.size + 150 * int(np.prod(self._shape(grid) or 0)))
 
     def relax(self, problem: Relaxation, times: Array) -> Iterator[Event]:
-        from wgf.methods.spectral.refinement import Refinement
+        from wgf.methods.spectral.relaxation import RelaxationRefinement
 
-        events = Refinement(problem, times, self.tolerance, self._shape(problem.grid)).events()
-        while True:
-            with serial_blas():  # which also makes results repeat bit for bit
-                event = next(events, None)
-            if event is None:
-                return
-            yield event
+        yield from _serially(RelaxationRefinement(problem, times, self.tolerance, self._shape(problem.grid)).events())
+
+    def follow(self, problem: Problem, times: Array) -> Iterator[Event]:
+        from wgf.methods.spectral.general.refinement import GeneralRefinement
+
+        yield from _serially(GeneralRefinement(problem, times, self.tolerance, self._shape(problem.grid)).events())
 
     def _shape(self, grid: Grid) -> tuple[int, ...] | None:
         if self.modes is None:
@@ -64,3 +65,12 @@ class Spectral(Method):
                 f"got {len(shape)} counts for a {grid.ndim}D domain; give one for each axis", "solver", "modes"
             )
         return shape
+
+
+def _serially(events: Iterator[Event]) -> Iterator[Event]:
+    while True:
+        with serial_blas():  # which also makes results repeat bit for bit
+            event = next(events, None)
+        if event is None:
+            return
+        yield event

@@ -6,11 +6,24 @@ exactly, and there is no sawtooth that the operator cannot see. Every operation 
 
 from abc import ABC, abstractmethod
 from functools import cached_property, lru_cache
+from typing import NamedTuple
 
 import numpy as np
 
 from wgf.numerics import fft
 from wgf.problem.arrays import Array
+
+
+class Wall(NamedTuple):
+    """What opens a wall, by node.
+
+    Adding a multiple of T_n makes a series 0 at the wall, and changes neither its values on the nodes nor its slopes
+    on the faces. So an absorbing wall differs from a closed one in its own flux alone.
+    """
+
+    value: Array  # the weights that give the series at the wall
+    slope: Array  # those that give its inward slope, once it is made 0 there
+    sink: Array  # the rate of loss from a unit flux through the wall
 
 
 class Basis(ABC):
@@ -31,6 +44,9 @@ class Basis(ABC):
     def angle(self, points: Array) -> Array: ...
 
     @abstractmethod
+    def _node_slope(self, values: Array) -> Array: ...
+
+    @abstractmethod
     def _to_faces(self, values: Array) -> tuple[Array, Array]: ...
 
     @abstractmethod
@@ -42,12 +58,26 @@ class Basis(ABC):
             return self._to_faces(values)
         return values @ self._matrices[0], values @ self._matrices[1]
 
+    def face_slope(self, values: Array) -> Array:
+        return self._to_faces(values)[0] if self.size > self.dense_until else values @ self._matrices[0]
+
+    def face_value(self, values: Array) -> Array:
+        return self._to_faces(values)[1] if self.size > self.dense_until else values @ self._matrices[1]
+
     def to_nodes(self, differentiated: Array, interpolated: Array | None = None) -> Array:
         """The slope of one function on the faces plus the value of another, both being 0 on walls."""
         if self.size > self.dense_until:
             return self._to_nodes(differentiated, interpolated)
         slope = differentiated @ self._matrices[2]
         return slope if interpolated is None else slope + interpolated @ self._matrices[3]
+
+    def slope(self, values: Array) -> Array:
+        """On the nodes themselves, whatever the values at walls."""
+        return self._node_slope(values) if self.size > self.dense_until else values @ self._slope_matrix
+
+    @cached_property
+    def _slope_matrix(self) -> Array:
+        return self._node_slope(np.eye(self.size))
 
     def bend(self, values: Array) -> Array:
         """The second derivative, with no flux through walls."""
@@ -103,6 +133,9 @@ class Fourier(Basis):
     def angle(self, points: Array) -> Array:
         return 2 * np.pi * (points - self.nodes[0])
 
+    def _node_slope(self, values: Array) -> Array:
+        return fft.inverse_fourier(fft.fourier(values) * (self._slope / self.size), self.size)
+
     def _bend(self, values: Array) -> Array:
         return fft.inverse_fourier(fft.fourier(values) * (self._slope**2 / self.size), self.size)
 
@@ -140,14 +173,30 @@ class Chebyshev(Basis):
     def angle(self, points: Array) -> Array:
         return 2 * np.arcsin(np.sqrt(points))
 
+    def wall(self, side: int) -> Wall:
+        """The low wall, 0, or the high one, 1."""
+        value = (-1) ** self._k[:-1] / (self._node_stretch * self.nodes)  # the barycentric formula at x = 0
+        value /= value.sum()
+        rows = value, value / self.nodes, -self._divergence(np.eye(1, self.size + 1)[0])
+        return Wall(*(row[::-1].copy() if side else row for row in rows))
+
+    def _node_slope(self, values: Array) -> Array:
+        return self._series_slope(_padded(fft.cosine(values, 2), 0, 1))
+
+    def _divergence(self, fluxes: Array) -> Array:
+        """The slope on the nodes of values on the faces and the walls."""
+        return self._series_slope(fft.cosine(fluxes, 1))
+
+    def _series_slope(self, sums: Array) -> Array:
+        return fft.sine(self._k[1:] * (sums[..., 1:] / (2 * self.size)), 3) * self._node_stretch
+
     def _to_faces(self, values: Array) -> tuple[Array, Array]:
         halves = fft.cosine(values, 2) / (2 * self.size)
         slope = fft.sine(self._k[1:-1] * halves[..., 1:], 1) * self._face_stretch
         return slope, fft.cosine(_padded(halves, 0, 1), 1)[..., 1:-1].copy()
 
     def _to_nodes(self, differentiated: Array, interpolated: Array | None) -> Array:
-        halves = fft.cosine(_padded(differentiated, 1, 1), 1) / (2 * self.size)
-        slope = fft.sine(self._k[1:] * halves[..., 1:], 3) * self._node_stretch
+        slope = self._divergence(_padded(differentiated, 1, 1))
         if interpolated is None:
             return slope
         return slope + fft.cosine(fft.cosine(_padded(interpolated, 1, 1), 1)[..., :-1], 3) / (2 * self.size)

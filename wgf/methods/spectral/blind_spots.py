@@ -13,6 +13,7 @@ from wgf.methods.spectral.flow import Flow, force_at
 from wgf.methods.spectral.space import Space
 from wgf.methods.spectral.stencils import Stencils
 from wgf.problem.arrays import Array
+from wgf.problem.densities.base import LogFunction
 
 SAFETY = 3  # times the roughness, up to which a difference may be the error of a stencil
 ROUND_OFF = 1e-13  # of log p, as differences magnify it
@@ -22,7 +23,7 @@ class BlindSpots:
     """The blind spots of a flow where log p is at least `least_level`, and the mass that has met them."""
 
     def __init__(self, flow: Flow, least_level: float, tolerance: float) -> None:
-        self._flow, self._heights = flow, _heights(flow)
+        self._flow, self._heights = flow, blind_heights(flow.space, flow.target_function, flow.log_target, flow.forces)
         self._heights[(flow.log_target < least_level) | (self._heights < tolerance / 100)] = 0
         self.found = bool(self._heights.any())
         self._passed, self._held = np.zeros((2, *flow.space.shape))
@@ -41,14 +42,14 @@ class BlindSpots:
 
     def remain_in(self, finer: Flow) -> bool:
         """Would a flow on more modes miss a good part of what has done the harm?"""
-        heights = _gather(_heights(finer), [basis.nodes for basis in finer.space.bases], self._flow.space)
+        heights = blind_heights(finer.space, finer.target_function, finer.log_target, finer.forces)
+        heights = _gather(heights, [basis.nodes for basis in finer.space.bases], self._flow.space)
         return bool((heights * (self._passed + self._held)).sum() > 0.1 * self.harm)
 
 
 @np.errstate(invalid="ignore")
-def _heights(flow: Flow) -> Array:
+def blind_heights(space: Space, function: LogFunction, log_p: Array, forces: Sequence[Array]) -> Array:
     """By node, the change of log p nearby that the force does not account for, up to 1."""
-    space, log_p = flow.space, flow.log_target
     centres = [(np.arange(cells) + 0.5) / cells for cells in space.grid.shape]
     heights, predicted = np.zeros(space.shape), log_p
     slack = noise = ROUND_OFF * (1 + np.abs(log_p))
@@ -60,26 +61,26 @@ def _heights(flow: Flow) -> Array:
             roughness = across.widen(roughness)
         slack = slack + SAFETY * roughness
 
-        steps, along = _steps(flow, index, on_nodes, noise), heights.swapaxes(index, -1)
+        steps, along = _steps(space, function, log_p, forces[index], index, noise), heights.swapaxes(index, -1)
         for nodes in (np.arange(steps.shape[-1]) + np.array([[0], [1]])) % basis.size:
             along[..., nodes] = np.maximum(along[..., nodes], steps)
 
     # At the user's cell centres, log p must be what the nodes predict.
-    walls = np.abs(space.evaluate(flow.target_function, [axis.centres for axis in space.grid.axes]) - predicted)
+    walls = np.abs(space.evaluate(function, [axis.centres for axis in space.grid.axes]) - predicted)
     walls -= slack[np.ix_(*_nearest(centres, space))]
     return np.minimum(np.maximum(heights, _gather(walls, centres, space)), 1)
 
 
-def _steps(flow: Flow, index: int, on_nodes: Stencils, noise: Array) -> Array:
+def _steps(space: Space, function: LogFunction, log_p: Array, force: Array, index: int, noise: Array) -> Array:
     """By how much the force misses the change of log p from each node to the next, along an axis that comes last."""
-    basis, periodic, last = flow.space.bases[index], flow.space.grid.axes[index].periodic, noise.ndim - 1
+    basis, periodic, last = space.bases[index], space.grid.axes[index].periodic, noise.ndim - 1
     faces = basis.faces[: basis.size - 1 + periodic]
-    force, gaps = flow.forces[index][..., : len(faces)], np.diff(basis.nodes, append=basis.nodes[0] + 1)[: len(faces)]
-    steps = gaps * np.abs(force + on_nodes.slope(flow.log_target, faces).swapaxes(index, -1))
+    force, gaps = force[..., : len(faces)], np.diff(basis.nodes, append=basis.nodes[0] + 1)[: len(faces)]
+    steps = gaps * np.abs(force + Stencils(basis.nodes, periodic, index).slope(log_p, faces).swapaxes(index, -1))
     steps -= noise.swapaxes(index, -1)[..., : len(faces)]
     if (steps > 0).any():
         # A bend makes the force rough wherever it is taken. A step that happens to lie on a face does so only there.
-        between, _ = force_at(flow.target_function, flow.space, index, basis.nodes, basis.weights)
+        between, _ = force_at(function, space, index, basis.nodes, basis.weights)
         roughness = Stencils(basis.nodes, periodic, last).roughness(between)[..., : len(faces)]
         steps -= SAFETY * gaps * np.fmin(roughness, Stencils(faces, periodic, last).roughness(force))
     return steps

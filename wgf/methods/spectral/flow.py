@@ -49,7 +49,7 @@ class Flow:
         self.scales = [(unit / axis.length) ** 2 for axis in space.grid.axes]
         # V' and log p on the faces of each axis, which comes last
         self.forces, self._levels = zip(
-            *(_force(self.target_function, space, k) for k in range(len(self.scales))), strict=True
+            *(face_force(self.target_function, space, k) for k in range(len(self.scales))), strict=True
         )
         if not all(np.isfinite(array).all() for array in (self.log_target, *self.forces)):
             raise refusal("the target is 0 somewhere in the box, so its potential is not smooth")
@@ -109,7 +109,7 @@ def _drift(slope: Array, value: Array, force: Array, theta: float, scale: float)
         slope[i] = scale * (slope[i] + theta * force[i] * value[i])
 
 
-def _force(log_target: LogFunction, space: Space, index: int) -> tuple[Array, Array]:
+def face_force(log_target: LogFunction, space: Space, index: int) -> tuple[Array, Array]:
     """V' and log p on the faces."""
     basis = space.bases[index]
     gaps = np.diff(basis.nodes, append=basis.nodes[0] + 1)[: len(basis.faces)]

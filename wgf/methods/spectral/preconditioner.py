@@ -3,6 +3,8 @@
 Its eigenvalues are within a factor of π²/4 of those of the series, whatever the number of modes.
 """
 
+from collections.abc import Callable
+
 import numpy as np
 from scipy import sparse
 from scipy.sparse.linalg import splu
@@ -34,15 +36,19 @@ class Preconditioner:
         if self._multigrid:
             self._multigrid.factor(capacity.reshape(self._hops.shape))
         else:
-            # The columns are diagonally dominant, so no pivoting is needed.
-            matrix = sparse.diags_array(capacity.ravel() + self.outflow.ravel() * (1 + 1e-14)) - self._matrix
-            self._factors = splu(matrix.tocsc(), "MMD_AT_PLUS_A", 0, options={"SymmetricMode": True})
+            self._solve = factored(capacity.ravel() + self.outflow.ravel() * (1 + 1e-14), self._matrix)
 
     def solve(self, residual: Array) -> Array:
         masses = residual * self._to_mass
         if self._multigrid:
             return self._multigrid.cycle(masses.reshape(self._hops.shape)).reshape(masses.shape) / self._to_mass
-        return self._factors.solve(masses.ravel()).reshape(masses.shape) / self._to_mass
+        return self._solve(masses.ravel()).reshape(masses.shape) / self._to_mass
+
+
+def factored(diagonal: Array, rates: sparse.csc_array) -> Callable[[Array], Array]:
+    """The inverse of diagonal - rates. Its columns are diagonally dominant, so no pivoting is needed."""
+    matrix = (sparse.diags_array(diagonal.ravel()) - rates).tocsc()
+    return splu(matrix, "MMD_AT_PLUS_A", 0, options={"SymmetricMode": True}).solve
 
 
 def _hops(flow: Flow) -> Hops:

@@ -19,7 +19,7 @@ MOMENTS = (np.arange(6)[:, None] + 1) / 6  # of a step, at which the walls are c
 
 
 class WallReachedError(Exception):
-    """Mass has reached a wall of an axis that was taken as periodic."""
+    """Mass has reached a wall of an axis that was taken as periodic. The arguments are the axes, if they are known."""
 
 
 def radius(flow: Flow) -> float:

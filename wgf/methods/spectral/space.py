@@ -8,6 +8,7 @@ import numpy as np
 from wgf.methods.spectral.bases import basis
 from wgf.problem.arrays import Array
 from wgf.problem.densities.base import Density, LogFunction
+from wgf.problem.divergences import Divergence
 from wgf.problem.grid import Grid
 
 
@@ -53,6 +54,15 @@ class Space:
 
     def on_grid(self, values: Array) -> Array:
         return self.sample(values, [(np.arange(cells) + 0.5) / cells for cells in self.grid.shape])
+
+    def divergence(self, f: Divergence, q: Array, log_p: Array) -> float:
+        masses = (self.weights * np.maximum(q, 0), self.weights * np.exp(log_p), log_p + np.log(self.weights))
+        return f.between(*map(np.ravel, masses))
+
+    def l1(self, values: Array) -> float:
+        """The mean of |values|, whose corners spoil the quadrature, so it is summed on many more points."""
+        counts = [min(8 * size, max(size, 4096 if values.ndim == 1 else 256)) for size in self.shape]
+        return float(np.abs(self.sample(values, [(np.arange(count) + 0.5) / count for count in counts])).mean())
 
     def tails(self, values: Array) -> list[Array]:
         """For each axis and each n, about the L1 error of keeping only n modes on that axis."""

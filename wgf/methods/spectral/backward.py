@@ -1,0 +1,122 @@
+"""Backward differentiation of orders 1 to 5, and the parts of Newton's method that every flow shares."""
+
+import math
+from abc import ABC, abstractmethod
+from collections.abc import Callable, Iterator
+
+import numpy as np
+
+from wgf.methods.spectral.flow import UnresolvedError
+from wgf.numerics.bdf import HIGHEST_ORDER, History
+from wgf.numerics.gmres import gmres
+from wgf.numerics.step_size import StepSize
+from wgf.problem.arrays import Array
+from wgf.problem.divergences import TINY, Divergence
+
+MOST_ITERATIONS = 12
+MOST_PRODUCTS = 30
+MOST_FAILURES = 30
+MOST_STUMBLES = 100
+TIGHTEST = 1e-6  # reduction of the residual in one linear solve
+
+
+class StalledError(UnresolvedError):
+    """Noise in the linear solves keeps the steps far shorter than the flow would allow."""
+
+
+class Backward(ABC):
+    _least_outflow: float  # the rate at which the slowest node empties
+
+    def __init__(self, weights: Array, start: Array, tolerance: float, speed: float) -> None:
+        self._weights, self._allowance, self._first = weights, max(tolerance / 30, 2e-14), 1e-3 * tolerance / speed
+        self._products, self._failures, self._stumbles, self._scratch = 0, 0.0, 0, np.empty(start.size)
+        self._best = self._wasted = np.inf  # products per digit with fresh factors, and those lost since to stale ones
+        self.time, self.q = 0.0, start
+        self._restart()
+
+    def _restart(self) -> None:
+        """Forget the past."""
+        self._history, self._size = History((self._weights * self.q).ravel()), StepSize(self._first)
+
+    @abstractmethod
+    def _solve(self, q: Array, past: Array, tau: float, step: float, time: float) -> Array | None:
+        """From a guess, the q for which (q - past)/τ = dq/dt at `time`, the end of the `step`; None on failure."""
+
+    def advance(self, goal: float) -> Iterator[tuple[float, int]]:
+        """Step to `goal`, giving the end and the number of products of each step."""
+        while self.time < goal:
+            self._products = 0
+            while shorter := self._attempt(goal):
+                self._size.reject(shorter)
+                if not shorter > max(1e-13 * self.time, 1e-40) or self._failures > MOST_FAILURES:
+                    raise UnresolvedError
+            if self._stumbles > MOST_STUMBLES and goal - self.time > 1e3 * self._size.length:
+                raise StalledError
+            yield self.time, self._products
+
+    def _attempt(self, goal: float) -> float | None:
+        """Take a step, or return the length to try instead."""
+        history, order, shape = self._history, self._size.order, self.q.shape
+        step, time = self._size.toward(self.time, goal)
+        # What a linear solve leaves over leaks mass across a high barrier, in proportion to the step. That noise shows
+        # in very stiff steps that stay far shorter than the time, or whose error is a good part of all that they move.
+        stiff = step * self._least_outflow > 1e3
+        self._stumbles += bool(stiff and 1e3 * step < min(self.time, goal - self.time))
+        tau = history.formula(step, order, self._scratch)
+        history.predict(step, min(order, len(history) - 1))
+        guess, past = (masses.reshape(shape) / self._weights for masses in (history.trial, self._scratch))
+        with np.errstate(all="ignore"):
+            q = self._solve(guess, past, tau, step, time)
+        if q is None:
+            self._failures += 1
+            return step / 4
+        history.trial[:] = (self._weights * q).ravel()
+
+        if len(history) == 1:
+            errors = {1: float(np.abs(history.trial - history.latest).sum())}
+        else:
+            orders = [k for k in (order - 1, order, order + 1) if 1 <= k <= HIGHEST_ORDER and k < len(history)]
+            errors = {k: history.local_error(step, k, self._scratch) for k in orders}
+        if not errors[order] <= 3 * self._allowance:
+            self._stumbles += bool(stiff and errors[order] > 0.01 * np.abs(history.trial - history.latest).sum())
+            return step * max(1e-3, 0.8 * (self._allowance / errors[order]) ** (1 / (order + 1)))
+        history.accept(step)
+        self._size.accept(step, errors, self._allowance)
+        self.time, self.q, self._failures = time, q, max(self._failures - 0.1, 0)
+        return None
+
+    def _stale(self, cheap: bool = False) -> bool:
+        """Is it time to factor the preconditioner afresh? If so, the caller must."""
+        if stale := cheap or self._wasted > 15:
+            self._wasted, self._best = 0, np.inf
+        return stale
+
+    def _krylov(self, operator: Callable[[Array], Array], rhs: Array, tolerance: float) -> tuple[Array, float]:
+        """The solution of a preconditioned system, whose residuals are like L1 errors, and a guess at its error."""
+        size = float(np.sqrt(np.vdot(rhs, rhs)))
+        reduction = min(max(0.5 * tolerance / (size + TINY), TIGHTEST), 0.3) if self._stumbles < 5 else TIGHTEST
+        scaled, products = gmres(operator, rhs, reduction, MOST_PRODUCTS)
+        self._products += products + 1
+        self._best = min(self._best, max(products, 1) / -math.log(reduction))
+        self._wasted += products + self._best * math.log(reduction) + 0.2
+        return scaled, size * (reduction if products < MOST_PRODUCTS else 0.1)
+
+
+def signed(f: Divergence) -> bool:
+    """Can P be continued through 0 as an odd function?"""
+    return bool(f.reach[0] == -np.inf or f.pressure(np.array([-30.0])).ratio[0] > 0)
+
+
+def bent(q: Array, gain: Array, stiffness: Array, exponent: Array | float, signed: bool) -> Array:
+    """Newton's q + gain, moving q + what the step exchanges in a straight line, as the power of q that bends alike."""
+    power = (1 + stiffness * exponent) / (1 + stiffness)
+    old = np.copysign(np.maximum(np.abs(q), TINY), q)
+    if np.abs(relative := gain / old).max() * max(np.abs(power).max(), 1) < 0.01:
+        return q + gain * (1 + (1 - power) / 2 * relative)
+    lean = np.where(np.abs(power) > 1e-9, power, 1e-9) * relative
+    flips = (lean < -1) & signed
+    growth = np.where(flips, np.log(-1 - lean), np.log1p(np.maximum(lean, -1 if signed else -0.999)))
+    growth *= np.where(lean == 0, 0, relative / lean)
+    new = np.where(flips, -old, old) * np.exp(growth if signed else np.maximum(growth, -10))
+    whole = np.abs(gain) * (1 + stiffness)
+    return new.clip(q - whole, q + whole)

@@ -1,0 +1,140 @@
+"""Implicit steps of any law, by Newton's method in q."""
+
+from collections.abc import Iterator
+
+import numpy as np
+
+from wgf.methods.spectral.backward import MOST_ITERATIONS, Backward, bent
+from wgf.methods.spectral.flow import UnresolvedError
+from wgf.methods.spectral.general.laws import State
+from wgf.methods.spectral.general.transport import Transport
+from wgf.numerics.bdf import History
+from wgf.problem.arrays import Array
+
+MOST_EULER_STEPS = 30
+LONGEST_STEP = 1e12  # of those, in the first time scale
+ROUND_OFF = 1e-13  # below which a residual that has stopped falling is accepted
+SUDDEN = 50  # a step this much shorter than the last has met a switch, across which the past misleads
+
+
+class Stepper(Backward):
+    """The `ledger` holds the mass gone by each wall, then ∫ mass dt. It takes the same steps, so no mass is lost."""
+
+    def __init__(self, transport: Transport, start: Array, tolerance: float, end: float) -> None:
+        self._transport, self._law, space = transport, transport.law, transport.law.space
+        self._outflow = transport.outflow(self._law.state(start))
+        self._least_outflow, self._closed = float(self._outflow.min()), not space.grid.absorbing
+        # About the rate at which the start changes, if it has features a few nodes wide.
+        speed = float((space.weights * np.minimum(start * self._outflow, 1e6 * np.median(self._outflow))).sum())
+        self.speed = speed / max(space.shape) + self._law.problem.fisher_rao + 1 / end or 1.0
+        self.ledger, self._factored_for = np.zeros(2 * start.ndim + 1), np.nan
+        super().__init__(space.weights, start, tolerance, self.speed)
+
+    def _restart(self) -> None:
+        super()._restart()
+        self._accounts, self._last = History(self.ledger), 0.0
+
+    def through(self, stops: Array, goal: float) -> Iterator[tuple[float, int]]:
+        """`advance`, but starting afresh at each of the `stops` on the way."""
+        for end in [*stops[(self.time <= stops) & (stops < goal)].tolist(), goal]:
+            if end - self.time > 1e-13 * end:
+                yield from self.advance(end)
+            elif end == goal:
+                self.time = goal
+                yield goal, 0
+            if end < goal:
+                self._restart()
+
+    def _attempt(self, goal: float) -> float | None:
+        shorter = super()._attempt(goal)
+        if shorter is None:
+            self._accounts.accept(self._trial_step)
+            self.ledger, self._last = self._accounts.latest.copy(), self._trial_step
+        elif SUDDEN * shorter < self._last and self._law.timed:
+            self._restart()
+            return min(shorter, self._first)
+        return shorter
+
+    def _solve(self, q: Array, past: Array, tau: float, step: float, time: float) -> Array | None:
+        self._transport.set_time(time)
+        self._trial_step, accounts = step, self._accounts.trial
+        self._accounts.formula(step, self._size.order, before := np.empty(accounts.size))
+        if (solved := self._newton(q, past, tau)) is None:
+            return None
+        mass = (self._weights * solved).sum()
+        if self._closed:
+            accounts[:] = 0
+            return solved / mass
+        # What the solve has left over goes to the walls' account, where it does no harm to the density.
+        exits = self._transport.rate(self._law.state(solved))[1]
+        gone = before[:-1] + tau * exits
+        shares = np.abs(exits) / max(np.abs(exits).sum(), 1e-300)
+        accounts[:] = *(gone + shares * (1 - mass - gone.sum())), before[-1] + tau * mass
+        return solved
+
+    def _newton(self, q: Array, past: Array, tau: float, slack: float = 0.0) -> Array | None:
+        """It stops at the tolerance, or at `slack` times the whole change if that is more."""
+        law, tolerance, scale, last = self._law, 0.1 * self._allowance, np.sqrt(self._weights), np.inf
+        if law.floor is not None:
+            q = np.maximum(np.where(q > self.q / 2, q, self.q), law.floor)
+        for iteration in range(2 * MOST_ITERATIONS):
+            state = law.state(q)
+            if self._stale(iteration > 1 or not 1 / 3 < tau / self._factored_for < 3):
+                self._inverse, self._outflow = self._transport.inverse(state, tau), self._transport.outflow(state)
+                self._factored_for = tau
+            residual = (past - q) / tau + self._balanced(self._transport.rate(state)[0], q)
+            rhs = (scale * self._inverse(residual)).ravel()
+            size = float(np.linalg.norm(rhs))
+            if not size < 1e100 or (law.linear and iteration > 3):
+                return None
+            if not iteration:
+                tolerance = max(tolerance, slack * min(size, 1))
+            elif size < tolerance or last / 2 < size < ROUND_OFF:
+                return q
+            change, error = self._correction(state, q, tau, rhs, tolerance)
+            if law.linear and error <= tolerance:
+                return q + change
+            stiffness, last = tau * self._outflow, size
+            q = (
+                q + change
+                if np.all(state.exponent == 1)
+                else bent(q, change, stiffness, state.exponent, law.floor is None)
+            )
+        return None
+
+    def _correction(self, state: State, q: Array, tau: float, rhs: Array, tolerance: float) -> tuple[Array, float]:
+        scale = np.sqrt(self._weights)
+
+        def operator(scaled: Array) -> Array:
+            change = scaled.reshape(q.shape) / scale
+            return (
+                scale * self._inverse(change / tau - self._balanced(self._transport.response(state, change), q))
+            ).ravel()
+
+        scaled, error = self._krylov(operator, rhs, tolerance)
+        return scaled.reshape(q.shape) / scale, error
+
+    def _balanced(self, rate: Array, q: Array) -> Array:
+        """Without the mass that round-off has added, which a long step would magnify."""
+        return rate - q * (self._weights * rate).sum() if self._closed else rate
+
+    def settle(self, q: Array) -> Iterator[int]:
+        """Go from q to a state of rest by ever longer Euler steps, of any error. Gives the products of each."""
+        self.q, tau, calm, failures = q, 1 / self.speed, 0, 0
+        for _ in range(MOST_EULER_STEPS):
+            self._products = 0
+            with np.errstate(all="ignore"):
+                solved = self._newton(self.q, self.q, tau, 1e-3)
+            if solved is None:
+                tau, failures = tau / 30, failures + 1
+                if failures > 3:
+                    break
+                continue
+            solved /= (self._weights * solved).sum()
+            still = (self._weights * np.abs(solved - self.q)).sum() < 3 * self._allowance
+            calm = calm + 1 if still else 0
+            self.q, tau = solved, min(30 * tau, LONGEST_STEP / self.speed)
+            yield self._products
+            if calm == 2:
+                return
+        raise UnresolvedError
