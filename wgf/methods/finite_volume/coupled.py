@@ -22,10 +22,10 @@ SLOW = 0.2  # an iteration that leaves more of the error than this calls for GMR
 
 
 class CoupledNewton:
-    def __init__(self, problem: Problem, end: float) -> None:
+    def __init__(self, problem: Problem, end: float, tolerance: float) -> None:
         self._fluxes, self._faces, self._jumps = problem.fluxes, problem.fluxes.faces, Jumps(problem.grid)
         self._energy, self._terms = self._fluxes.energy, self._fluxes.terms
-        self.growth = Growth(problem, end) if problem.fisher_rao else None
+        self.growth = Growth(problem, end, tolerance) if problem.fisher_rao else None
         self.tau, self.iterations = 1.0, 0  # of the last solve
         self.noise = 1e-14  # the least change that is not round-off, as far as has been seen
         self.exits = np.zeros(2 * problem.grid.ndim)  # the flux through each wall at its end
@@ -100,7 +100,7 @@ class CoupledNewton:
             source += self._coupling(shift)
         shift[:] = self._linear(source, precision * size / 2, 3 * precision * size, precision)
         if not len(self._leaks):
-            self._faces.balance(shift, by_room=not self.growth)
+            (self.growth or self._faces).balance(shift)
         return float(np.abs(shift).sum())
 
     @property

@@ -5,17 +5,19 @@ from abc import abstractmethod
 
 import numpy as np
 
+from wgf.methods.finite_volume.global_error import GrowingError
 from wgf.methods.finite_volume.stepper import Stepper
 from wgf.numerics.vectors import distance
 from wgf.problem.arrays import Array
 from wgf.problem.problem import Problem
 from wgf.problem.sde import SDE
 
+STILL = 1e-10  # of the mass, moved in the time that mass takes to cross the box
 FOREVER = 1e24  # times the time that mass takes to leave a cell
 
 
 def is_unique(problem: Problem) -> bool:
-    """Is the steady state fixed by the mass in each room? Not with an interaction, or where mass can be caught in a well."""
+    """Does the mass in each room fix the steady state? Not with an interaction, or if a well can trap mass."""
     if not problem.wasserstein:
         return False
     if not (energy := problem.fluxes.energy):
@@ -35,8 +37,13 @@ class Follower(Stepper):
         self._problem, self._energy = problem, None if isinstance(problem.law, SDE) else problem.free_energy
         self.shares = self._trial = problem.start.reshape(-1) * (problem.grid.cell_volume / problem.mass)
         self.energy = self._trial_energy = sum(self._energy.parts(self.shares, 0.0)) if self._energy else math.nan
+        if problem.fisher_rao or (self._energy and self._energy.convolution):
+            self.error = GrowingError(start.size)
         self._motion, self._resting = math.inf, False
-        self._unique, self._crossing = is_unique(problem), max(problem.grid.shape) ** 2 if problem.wasserstein else 1e3
+        self._unique = is_unique(problem)
+        # How often a share is renewed while mass crosses the box.
+        diffusing = problem.wasserstein and "no diffusion" not in problem.features
+        self._renewals = max(problem.grid.shape) ** 2 if diffusing else 10 * max(problem.grid.shape)
         self._void = np.empty(0, np.intp)
         if self._energy and (target := self._energy.to_target) and target.divergence.limits[1] == np.inf:
             self._void = np.flatnonzero(target.log_target == -np.inf)
@@ -62,9 +69,9 @@ class Follower(Stepper):
         self.step(min(goal, 1e280), switched)
         if "time" not in self._problem.features:
             # Where states of rest lie side by side, nothing holds the density, and longer steps would follow noise.
-            stiffness = self.time * self.speed
-            still = not self._unique and self._motion * self.time < 100 * self.noise and stiffness > self._crossing
-            self._resting = still or stiffness > FOREVER or self.time >= 1e280
+            crossing = self._renewals / self.speed
+            still = not self._unique and self.time > crossing and self._motion * crossing < STILL
+            self._resting = still or self.time * self.speed > FOREVER or self.time >= 1e280
 
     def ledger(self) -> dict[str, float | Array]:
         """Diagnostics that are integrals over time."""

@@ -22,7 +22,7 @@ from wgf.problem.arrays import Array
 from wgf.problem.problem import Problem
 
 FINEST = 1e-12  # tolerance
-MOST_RUNS = 4
+MOST_RUNS = 6
 
 
 def follow(problem: Problem, times: Array, tolerance: float) -> Iterator[Event]:
@@ -46,7 +46,7 @@ def _run(problem: Problem, times: Array, tolerance: float) -> Iterator[Event]:
         yield Remark("initial: this Fisher-Rao flow never fills the cells that start empty. A wasserstein part would.")
     if not problem.steady:
         yield _snapshot(stepper, problem, tolerance)
-    watcher, runs, last, told = BlowUp(problem), 1, 0.0, False
+    watcher, runs, last, worst = BlowUp(problem), 1, 0.0, (0.0, 0.0)
     for goal in ahead.tolist():
         steps: list[Step] = []
         while stepper.time < goal:
@@ -66,13 +66,12 @@ def _run(problem: Problem, times: Array, tolerance: float) -> Iterator[Event]:
                 stepper, watcher, steps = kind(problem, aim, ahead, 0), BlowUp(problem), []
         yield from steps
         yield _snapshot(stepper, problem, tolerance)
-        if stepper.error.norm > tolerance and not told:
-            told = True
-            yield Remark(
-                f"The flow is so unstable that from t = {goal:g} on no time step keeps the tolerance: the error may be "
-                f"{min(stepper.error.norm, 2):.1g}. If the start is symmetric, disturb it in the way that you mean."
-            )
-        last = goal
+        last, worst = goal, max(worst, (stepper.error.norm, goal))
+    if worst[0] > tolerance:
+        yield Remark(
+            f"The flow is so unstable that no time step keeps the tolerance: at t = {worst[1]:g} the error may be "
+            f"{min(worst[0], 2):.1g}. If the start is symmetric, disturb it in the way that you mean."
+        )
 
 
 def _record(stepper: Follower, problem: Problem) -> Step:

@@ -9,6 +9,7 @@ from typing import Protocol
 
 import numpy as np
 
+from wgf.numerics.bdf import History
 from wgf.numerics.vectors import combine
 from wgf.problem.arrays import Array
 
@@ -40,7 +41,7 @@ class GlobalError:
         """Carry the estimate over to another set of cells."""
         self._rows = np.array([change(row) for row in self._rows])
 
-    def try_step(self, newton: Linearised, step: float) -> float:
+    def try_step(self, newton: Linearised, step: float, order: int) -> float:
         """The norm after the step that `newton` has just solved."""
         share, weights = newton.tau / step, np.empty(3)
         lead = (1 - share) * step / self._last_step
@@ -53,3 +54,21 @@ class GlobalError:
         self.forgotten = min(max((self.forgotten**2 * local_norm / effect) ** (1 / 3), 1), MOST_FORGOTTEN)
         self._now, self._before, self._local = self._local, self._now, self._before
         self._last_step, self.norm = step, norm
+
+
+class GrowingError(GlobalError):
+    """For flows that amplify their errors. Over many e-folds only the step's own formula keeps up with that."""
+
+    def __init__(self, size: int) -> None:
+        super().__init__(size)
+        self._history = History(np.zeros(size))
+
+    def try_step(self, newton: Linearised, step: float, order: int) -> float:
+        shift = self._history.trial
+        self._history.formula(step, order, shift)
+        shift += newton.tau / step * self.local
+        return newton.respond(shift, float(np.abs(shift).sum()), 0.05)
+
+    def accept(self, step: float, norm: float, local_norm: float) -> None:
+        super().accept(step, norm, local_norm)
+        self._history.accept(step)

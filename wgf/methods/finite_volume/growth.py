@@ -1,5 +1,7 @@
 """The Fisher-Rao term -b q (δF/δq - its mean) beside a Wasserstein flow."""
 
+import math
+
 import numpy as np
 
 from wgf.problem.arrays import Array
@@ -7,13 +9,15 @@ from wgf.problem.divergences import TINY
 from wgf.problem.problem import Problem
 
 # The log of the most by which an error in a tail is taken to grow, by dimension: what the solvers can resolve.
-LARGEST_GAIN = {1: 200.0, 2: 45.0}
+LARGEST_GAIN = {1: 200.0, 2: 100.0}
 
 
 class Growth:
-    def __init__(self, problem: Problem, end: float) -> None:
+    def __init__(self, problem: Problem, end: float, tolerance: float) -> None:
         self._energy, self._speed, self._end = problem.free_energy, problem.fisher_rao, end
-        self._free, self._largest = problem.grid.free.reshape(-1), LARGEST_GAIN[problem.grid.ndim]
+        self._free = problem.grid.free.reshape(-1)
+        # Thinner tails cost more steps, and are followed only as the tolerance asks for it.
+        self._largest = min(8 * math.log(0.01 / min(tolerance, 1e-4)), LARGEST_GAIN[problem.grid.ndim])
 
     def rate(self, q: Array, potential: Array, t: float) -> Array:
         """The term, at which the other methods are then linearised."""
@@ -38,6 +42,10 @@ class Growth:
         """What a small `change` does through the mean and the interaction."""
         total = self._shares * (self._damping * change).sum()
         return total if induced is None else total - self._speed * self._q * (induced - (self._shares * induced).sum())
+
+    def balance(self, change: Array) -> None:
+        """Make `change` sum to 0, as the mean does: by scaling the density."""
+        change -= self._shares * change.sum()
 
     def weighed(self, error: Array) -> float:
         """The L1 norm that an error may grow to."""

@@ -16,7 +16,7 @@ MOST_STEPS = 400
 
 
 def steady_state(problem: Problem, tolerance: float) -> Iterator[Event]:
-    grid, faces, newton = problem.grid, problem.fluxes.faces, CoupledNewton(problem, 0.0)
+    grid, faces, newton = problem.grid, problem.fluxes.faces, CoupledNewton(problem, 0.0, tolerance)
     start = problem.start.reshape(-1) * (grid.cell_volume / problem.mass)
     if "sde" in problem.features and not problem.fluxes.diffuses:
         raise InputError("without diffusion the density need not settle; give an `end`, or some diffusion", "time")

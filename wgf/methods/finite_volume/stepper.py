@@ -83,7 +83,7 @@ class Stepper(ABC):
         if not local <= 2.5 * allowance:
             return step * max(0.1, 0.8 * (allowance / local) ** (1 / (order + 1)))
         bearable = self._bearable_after(step, local)
-        error = self.error.try_step(self._newton, step) + cost
+        error = self.error.try_step(self._newton, step, order) + cost
         if not error <= max(0.85 * limit, self.growth * self.error.norm + 0.05 * limit):
             self.error.forgotten = 1
             return step / 2
