@@ -223,3 +223,21 @@ def test_bad_input_is_status_2(other, clue):
 def test_an_array_is_not_a_result():
     with pytest.raises(wgf.InputError, match="takes two densities"):
         wgf.compare(np.ones(4), np.ones(4))
+
+
+def test_l1_counts_a_difference_of_mass_and_w2_does_not(caplog):
+    light, heavy = at_rest(wgf.Gaussian(0, 1), LINE), at_rest(wgf.Gaussian(0, 1), LINE, mass=3)
+    assert_allclose(wgf.compare(light, heavy).l1, 2)
+    assert "masses differ" in caplog.text
+    moved = at_rest(wgf.Gaussian(0.5, 1), LINE, mass=1e-20)
+    moved.density[-1] = 0
+    assert_allclose(wgf.compare(moved, heavy).w2, [0.5, np.nan], rtol=1e-3)
+
+
+def test_a_steady_state_is_compared_with_every_snapshot():
+    flow = wgf.FDivergence(target=wgf.Gaussian(0, 1)), wgf.Gaussian(1, 1), LINE
+    moving, steady = wgf.solve(*flow, [1, 2]), wgf.solve(*flow, "steady")
+    for found in (wgf.compare(moving, steady), wgf.compare(steady, moving)):
+        assert_array_equal(found.t, moving.t)
+        assert_allclose(found.l1, moving.l1_to_target)
+    assert wgf.compare(steady, steady).t.tolist() == [np.inf]

@@ -5,6 +5,7 @@ import numpy as np
 import pytest
 
 import wgf
+from wgf.frontend import progress, reports
 
 LINE = wgf.Grid(x=(-6, 6), cells=60)
 PLANE = wgf.Grid(x=(-6, 6), y=(-5, 5), cells=(40, 30))
@@ -105,3 +106,68 @@ def test_bad_requests_are_refused():
     ):
         with pytest.raises(wgf.InputError, match=clue):
             wgf.plot(*results, **options)
+
+
+def diffusing(grid, times=(0.1, 0.5), drift=None, **options):
+    return wgf.solve(wgf.SDE(drift or [1] * grid.ndim, 1), wgf.Gaussian([1] * grid.ndim, 0.5), grid, times, **options)
+
+
+def test_an_sde_has_its_moments_in_place_of_an_energy():
+    result = diffusing(PLANE)
+    variance, mean = result.plot().axes[-2:]
+    np.testing.assert_array_equal([line.get_ydata() for line in mean.lines], result.mean.T)
+    np.testing.assert_array_equal(variance.lines[1].get_ydata(), result.covariance[:, 1, 1])
+    assert wgf.plot(result, flow(grid=PLANE)).axes[1].get_ylabel() == "variance"
+
+
+def test_an_energy_whose_least_is_unknown_is_drawn_as_it_is():
+    result = wgf.solve(wgf.Entropy(1) + wgf.Interaction("r^2/2"), wgf.Gaussian(0, 0.3), LINE, [0.5], mass=2)
+    left, right = result.plot().axes
+    assert legend(left) == ["$t = 0$", "$t = 0.5$"] and right.get_yscale() == "linear"
+    assert np.isin(result.energy, right.lines[0].get_ydata()).all()
+
+
+def test_absorption_is_drawn_and_reported():
+    result = diffusing(wgf.Grid(x=(-2, 2), cells=40, boundary={"x": ["no-flux", "absorbing"]}), mass=3)
+    ax = result.plot().axes[1]
+    assert legend(ax) == ["inside", "out by x-high"]
+    assert [line.get_ydata()[-1] for line in ax.lines] == pytest.approx([result.mass[-1] / 3, 1 - result.mass[-1] / 3])
+    text = reports.details(result)
+    assert "mean exit time" in text and "absorbed x-high" in text and "x-low" not in text and "changed by" not in text
+
+
+@pytest.mark.parametrize("grid", [LINE, PLANE])
+def test_nothing_left_can_be_drawn(grid):
+    result = flow(grid=grid)
+    result.density[-1] = 0
+    result.particles = result.series["particles"] = np.full((4, 5, grid.ndim), np.nan)
+    for figure in (result.plot(), wgf.plot(result, result)):
+        figure.canvas.draw()
+
+
+def test_obstacles_are_drawn_where_they_are():
+    grid = PLANE.changed(obstacle="x > 3 and y < 0")
+    np.testing.assert_array_equal(diffusing(grid).plot().axes[0].images[1].get_array().mask.T, grid.free)
+    (span,) = diffusing(LINE.changed(obstacle="3 < x < 4")).plot().axes[0].patches
+    assert [span.get_x(), span.get_width()] == pytest.approx([3, 1])
+
+
+@pytest.mark.parametrize("turning", [0, 2])
+def test_a_steady_state_shows_a_current_only_if_it_has_one(turning):
+    result = diffusing(PLANE, "steady", [f"-x - {turning}*y", f"-y + {turning}*x"])
+    (ax,) = result.plot().axes
+    assert ax.get_title() == "steady state" and bool(ax.collections) == bool(turning)
+
+
+def test_a_steady_state_is_reported_without_times(caplog):
+    with caplog.at_level("INFO", "wgf"), progress.shown() as report:
+        result = diffusing(wgf.Grid(x=(0, 4), cells=16, boundary="periodic"), "steady", progress=report)
+        report(np.inf, np.inf)
+    text = reports.summary(result) + caplog.text
+    assert "0.25 along x" in text and "steady after" in text and "inf" not in text and "->" not in text
+
+
+def test_an_unfinished_run_shows_where_it_stopped():
+    with pytest.raises(wgf.UnfinishedError, match="blow-up") as error:
+        wgf.solve(wgf.Entropy(1) + wgf.Interaction("log(r)"), wgf.Gaussian(0, 1), LINE.changed(cells=200), [5], mass=8)
+    assert legend(error.value.result.plot().axes[1])[-1] == "run stopped"

@@ -1,7 +1,10 @@
 """The distances between two results, at the times that both have stored."""
 
+import logging
+import math
 import os
 from dataclasses import dataclass
+from itertools import product
 
 import numpy as np
 
@@ -12,6 +15,10 @@ from wgf.result import Result
 from wgf.storage import load
 
 ROUNDING = 1e-12  # the share by which two times may differ and be the same
+EMPTY = 1e-250  # a mass below this has lost its shape to underflow
+UNEQUAL = 1e-2  # the share by which two masses differ before it is worth saying
+
+logger = logging.getLogger("wgf")
 
 Source = Result | str | os.PathLike[str]
 
@@ -29,7 +36,9 @@ def compare(a: Source, b: Source) -> Comparison:
     """The L1 and W2 distances between two results, or result files, at their shared times.
 
     The grids may differ in their cells, boxes and boundaries. A density is 0 outside its box, and mass may go round
-    an axis only if it is periodic over the same interval in both.
+    an axis only if it is periodic over the same interval in both. A steady state is compared with every snapshot.
+
+    L1 is between the densities as they are. W2 is between them scaled to mass 1, and NaN if either has no mass.
     """
     first, second = _result(a), _result(b)
     names = str(first.path or "the first result"), str(second.path or "the second result")
@@ -46,11 +55,16 @@ def compare(a: Source, b: Source) -> Comparison:
             f"no time after 0 is shared: {names[0]} has {_some(first.t)} and {names[1]} has {_some(second.t)}; "
             "run them with the same `time`"
         )
-    rows = []
+    rows, unequal = [], False
     for i, j in shared:
         densities = first.density[i], second.density[j]
         l1 = l1_between(densities, grids)
-        rows.append((first.t[i], l1, w2_between(densities, grids) if l1 else 0.0))
+        masses = [grid.integrate(q) for q, grid in zip(densities, grids, strict=True)]
+        unequal |= not math.isclose(*masses, rel_tol=UNEQUAL)
+        w2 = np.nan if min(masses) < EMPTY else w2_between(densities, grids) if l1 else 0.0
+        rows.append((second.t[j] if first.t[i] == np.inf else first.t[i], l1, w2))
+    if unequal:
+        logger.warning("the masses differ: l1 counts that, and w2 is between the densities scaled to mass 1")
     return Comparison(*np.array(rows).T)
 
 
@@ -63,7 +77,9 @@ def _result(source: Source) -> Result:
 
 
 def _shared(first: Array, second: Array) -> list[tuple[int, int]]:
-    """The indices in each of two increasing lists of the times that are in both."""
+    """The indices in each of two increasing lists of the times that are in both. A steady state is at all times."""
+    if np.inf in (first[-1], second[-1]):
+        return list(product(range(len(first)), range(len(second))))
     nearest = np.interp(first, second, np.arange(len(second))).round().astype(int)
     return [(int(i), int(nearest[i])) for i in np.flatnonzero(abs(first - second[nearest]) <= ROUNDING * first)]
 

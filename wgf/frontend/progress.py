@@ -1,6 +1,7 @@
 """How far a run has come: a bar on a terminal, and plain lines in a log."""
 
 import logging
+import math
 import sys
 import time
 from collections.abc import Iterator
@@ -18,6 +19,12 @@ def shown() -> AbstractContextManager[Progress]:
     return _bar() if sys.stderr.isatty() else nullcontext(_lines())
 
 
+def _reached(t: float, end: float) -> str:
+    if end < math.inf:
+        return f"t = {t:.4g} of {end:.4g}"
+    return "steady" if t == end else f"seeking the steady state, at t = {t:.4g}" if t else "seeking the steady state"
+
+
 def _lines() -> Progress:
     """Lines come ever more seldom, so that a run of a day logs about a hundred."""
     began, due = time.monotonic(), QUIET_SECONDS
@@ -26,7 +33,8 @@ def _lines() -> Progress:
         nonlocal due
         elapsed = time.monotonic() - began
         if elapsed >= due or t >= end:
-            logger.info("t = %.4g of %.4g (%d%%) after %.1f s", t, end, 100 * (t / end), elapsed)
+            share = f" ({int(100 * (t / end))}%)" if end < math.inf else ""
+            logger.info("%s%s after %.1f s", _reached(t, end), share, elapsed)
             due = elapsed + max(QUIET_SECONDS, elapsed / 10)
 
     return report
@@ -41,8 +49,9 @@ def _bar() -> Iterator[Progress]:
     with tqdm_logging_redirect(total=1.0, desc="t = 0", bar_format=layout, leave=False, miniters=0) as bar:
 
         def report(t: float, end: float) -> None:
-            bar.set_description_str(f"t = {t:.4g} of {end:.4g}", refresh=False)
-            bar.n = t / end
+            bar.set_description_str(_reached(t, end), refresh=False)
+            bar.n = t / end if end < math.inf else 0
+            bar.bar_format = layout if end < math.inf else "{desc} [{elapsed}]"
             bar.update(0)
 
         yield report

@@ -12,21 +12,51 @@ from wgf.storage import as_yaml
 def summary(result: Result) -> str:
     """The equation, what became of it, and the remarks."""
     cells = " x ".join(map(str, result.grid.shape))
-    steps = f", {len(result.steps['t'])} steps" if result.steps else ""
+    steady = result.t[-1] == np.inf
+    steps = f", {count} step{'s' * (count > 1)}" if (count := len(result.steps.get("t", ()))) else ""
+    reach = "steady state" if steady else f"{len(result.t)} snapshot{'s' * (len(result.t) > 1)} to t = {result.t[-1]:g}"
     lines = [
         ("equation", result.equation),
-        ("solver", f"{result.method}, {cells} cells{steps}, {len(result.t)} snapshots to t = {result.t[-1]:g}"),
+        ("solver", f"{result.method}, {cells} cells{steps}, {reach}"),
         *([("particles", _sampling(result))] if "particles" in result.series else []),
         *(
-            (label, f"{result.series[name][0]:.6g} -> {result.series[name][-1]:.6g}")
+            (label, _course(result.series[name]))
             for name, label in (("energy", "energy"), ("l1_to_target", "L1 to target"))
             if name in result.series
         ),
-        ("mass", f"{result.mass[-1]:.6g}, changed by {np.abs(result.mass - result.mass[0]).max():.1e} at most"),
+        ("mass", _mass(result)),
+        *([("first passage", str(result.first_passage()))] if "absorbed" in result.series else []),
+        *(_throughput(result) if steady and "sde" in result.config else []),
         *([] if result.complete else [("status", result.status)]),
         *(("remark", remark) for remark in result.remarks),
     ]
     return "\n".join(f"{label:14}{text}" for label, text in lines)
+
+
+def _course(values: Array) -> str:
+    return f"{values[0]:.6g} -> {values[-1]:.6g}" if len(values) > 1 else f"{values[0]:.6g}"
+
+
+def _mass(result: Result) -> str:
+    mass = result.mass
+    if len(mass) == 1:
+        return _course(mass)
+    if "absorbed" not in result.series:
+        return f"{mass[-1]:.6g}, changed by {np.abs(mass - mass[0]).max():.1e} at most"
+    gone = result.absorbed.sum(1)
+    return (
+        f"{_course(mass)}, with {gone[-1]:.6g} absorbed and {np.abs(mass + gone - mass[0]).max():.1e} unaccounted for"
+    )
+
+
+def _throughput(result: Result) -> list[tuple[str, str]]:
+    """The mass that goes round each periodic axis in unit time."""
+    grid, current = result.grid, result.current()
+    return [
+        ("current", f"{grid.integrate(current[..., index]) / axis.length:.6g} along {axis.name}")
+        for index, axis in enumerate(grid.axes)
+        if axis.periodic
+    ]
 
 
 def _sampling(result: Result) -> str:
@@ -56,4 +86,9 @@ def _columns(result: Result) -> dict[str, Array]:
     for index, axis in enumerate(result.grid.axes):
         columns[f"mean {axis.name}"] = result.mean[:, index]
         columns[f"var {axis.name}"] = result.covariance[:, index, index]
+    if "absorbed" in result.series:
+        walls = [wall for axis in result.grid.axes for wall in axis.walls]
+        for name, wall, gone in zip(result.grid.wall_names, walls, result.absorbed.T, strict=True):
+            if wall == "absorbing":
+                columns[f"absorbed {name}"] = gone
     return columns

@@ -27,14 +27,13 @@ def plot(
 ) -> Figure:
     """Draw one result, or overlay several, and return the figure.
 
-    `what` is "density" (snapshots against the target), a diagnostic such as "energy" or "l1_to_target"
-    against time, or "overview", which is the density beside the energy. A given `ax` takes one panel, so
+    `what` is "density" (snapshots against the target), a diagnostic such as "energy", "mean" or "survival" against
+    time, or "overview", which is the density beside the most telling of those. A given `ax` takes one panel, so
     there the overview is the density alone. `snapshots` are the indices of those to draw, by default a
     few of one result and the last of each of several. `labels` name the results in the legend.
     """
     curves = _curves(results, labels)
-    shared = [name for name in results[0].series if all(name in result.series for result in results)]
-    diagnostics = {canonical(name): name for name in shared if name != "t" and results[0].series[name].ndim == 1}
+    diagnostics = {canonical(name): name for name in series.names(curves)}
     what = choice(what, ["overview", "density", *diagnostics], "what")
 
     with plt.rc_context(STYLE):
@@ -42,12 +41,14 @@ def plot(
             ax = ax or _panels(1)[0]
             series.draw(ax, curves, diagnostics[what])
         else:
-            ax = _draw_densities(curves, ax, snapshots, with_energy=what == "overview" and ax is None)
+            beside = what == "overview" and ax is None and any(result.t[-1] < np.inf for result in results)
+            telling = [name for name in series.MOST_TELLING if name in diagnostics.values()]
+            ax = _draw_densities(curves, ax, snapshots, telling if beside else [])
     return cast(Figure, ax.get_figure(root=True))
 
 
 def _draw_densities(
-    curves: list[Curve], ax: Axes | None, snapshots: int | Sequence[int] | None, with_energy: bool
+    curves: list[Curve], ax: Axes | None, snapshots: int | Sequence[int] | None, diagnostics: list[str]
 ) -> Axes:
     result = curves[0].result
     if any(curve.result.grid.ndim != result.grid.ndim for curve in curves):
@@ -59,9 +60,9 @@ def _draw_densities(
         raise InputError("one panel shows one snapshot of a 2D result, or of each of several; choose one", "snapshots")
 
     if maps and ax is None:
-        panels, below = _map_panels(result, len(chosen[0]), with_energy)
+        panels, below = _map_panels(result, len(chosen[0]), bool(diagnostics))
     else:
-        first, *below = [ax] if ax else _panels(1 + with_energy)
+        first, *below = [ax] if ax else _panels(1 + bool(diagnostics))
         panels = [first]
 
     if len(curves) > 1:
@@ -70,8 +71,8 @@ def _draw_densities(
         densities.maps(panels, result, chosen[0])
     else:
         densities.profiles(panels[0], result, chosen[0])
-    for panel, name in zip(below, ("energy", "l1_to_target"), strict=False):
-        series.draw(panel, curves, name, legend=len(curves) == 1 and name == "energy")
+    for panel, name in zip(below, diagnostics, strict=False):
+        series.draw(panel, curves, name, legend=len(curves) == 1 and panel is below[0])
     return panels[0]
 
 
@@ -80,13 +81,13 @@ def _panels(count: int) -> list[Axes]:
     return list(plt.subplots(1, count, figsize=size, squeeze=False, width_ratios=[4, 3][:count])[1][0])
 
 
-def _map_panels(result: Result, count: int, with_energy: bool) -> tuple[list[Axes], list[Axes]]:
+def _map_panels(result: Result, count: int, with_series: bool) -> tuple[list[Axes], list[Axes]]:
     """Panels for maps, in rows that fill the page, and below them two for diagnostics."""
     shape = densities.box_aspect(result.grid)
     columns = min(count, MOST_MAPS if shape > 0.6 else 2)
     rows = -(-count // columns)
-    heights = [rows * (min((PAGE_WIDTH - 1.3) / columns * shape, 3) + 0.3) + 0.45, 2.2][: 1 + with_energy]
-    figure = plt.figure(figsize=(PAGE_WIDTH if with_energy or count > 1 else 0.6 * PAGE_WIDTH, sum(heights)))
+    heights = [rows * (min((PAGE_WIDTH - 1.3) / columns * shape, 3) + 0.3) + 0.45, 2.2][: 1 + with_series]
+    figure = plt.figure(figsize=(PAGE_WIDTH if with_series or count > 1 else 0.6 * PAGE_WIDTH, sum(heights)))
     above, *below = figure.subfigures(len(heights), height_ratios=heights, squeeze=False).flat
     panels = [above.add_subplot(rows, columns, index + 1) for index in range(count)]
     return panels, [panel for part in below for panel in part.subplots(1, 2)]

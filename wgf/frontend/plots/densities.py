@@ -4,9 +4,12 @@ from typing import Any
 
 import numpy as np
 from matplotlib.axes import Axes
+from matplotlib.colors import ListedColormap
+from matplotlib.image import AxesImage
 
-from wgf.frontend.plots import particles
-from wgf.frontend.plots.style import TARGET, Curve, ramp, time_label
+from wgf.frontend.plots import currents, particles
+from wgf.frontend.plots.style import OBSTACLE, TARGET, Curve, ramp, time_label
+from wgf.frontend.resampling import faces_of
 from wgf.problem.arrays import Array
 from wgf.problem.grid import Grid
 from wgf.result import Result
@@ -16,32 +19,35 @@ CONTOUR_MASSES = (0.9, 0.5)
 
 def profiles(ax: Axes, result: Result, indices: list[int]) -> None:
     """Snapshots of one 1D result, coloured by time."""
-    ax.fill_between(result.x, result.target, color="0.92", linewidth=0)
+    if hasattr(result, "target"):
+        ax.fill_between(result.x, result.target, color="0.92", linewidth=0)
     colours = ramp(len(indices))
     for index, colour in zip(indices, colours, strict=True):
         _outline(ax, result.grid, result.density[index], color=colour, label=time_label(result.t[index]))
-    _outline(ax, result.grid, result.target, label="target $p$", **TARGET)
+    _target(ax, result)
     _frame(ax, result.grid)
     # A start such as a point mass may leave the panel, rather than flatten all that follows it.
     later = [result.density[index].max() for index in indices if index > 0]
     if later:
-        ax.set_ylim(top=min(ax.get_ylim()[1], 2 * max(*later, result.target.max())))
+        ax.set_ylim(top=min(ax.get_ylim()[1], 2 * max(*later, np.max(getattr(result, "target", 0)))))
     if "particles" in result.series:
         particles.rugs(ax, [result.particles[index] for index in indices], colours)
     ax.legend()
 
 
 def maps(panels: list[Axes], result: Result, indices: list[int]) -> None:
-    """One snapshot of a 2D result in each panel, scaled to its own peak, under the contours of the target."""
-    x, y = result.grid.axes
+    """One snapshot of a 2D result in each panel, scaled to its own peak, under the contours of the target.
+
+    A steady state has the streamlines of its current too.
+    """
     for ax, index in zip(panels, indices, strict=True):
         q = result.density[index]
-        image = ax.imshow(
-            (q / q.max()).T, "Blues", vmin=0, vmax=1, origin="lower", extent=(x.low, x.high, y.low, y.high)
-        )
+        image = _image(ax, result.grid, q / (q.max() or 1), "Blues")
+        if result.t[index] == np.inf and "sde" in result.config:  # an energy comes to rest
+            currents.streamlines(ax, result.grid, result.current(index))
         if "particles" in result.series:
             particles.dots(ax, result.particles[index])
-        _outline(ax, result.grid, result.target, label="target $p$", **(TARGET | {"linewidth": 0.6}))
+        _target(ax, result, linewidth=0.6)
         _frame(ax, result.grid)
         ax.set_title(time_label(result.t[index]))
         if len(panels) > 1:
@@ -60,13 +66,11 @@ def overlay(ax: Axes, curves: list[Curve], indices: list[int]) -> None:
     for (result, label, colour), index, time in zip(curves, indices, times, strict=True):
         _outline(ax, result.grid, result.density[index], color=colour, label=label if together else f"{label}, {time}")
     for result, _, _ in curves:
-        target = (
-            result.config["energy"]["target"],
-            result.config.get("parameters"),
-            result.config["domain"] | {"cells": 0},
-        )
-        if target not in targets:
-            _outline(ax, result.grid, result.target, label="" if targets else "target $p$", **TARGET)
+        config, energy = result.config, result.config.get("energy", {})
+        settings = [config.get(key) for key in ("parameters", "tables", "mass")]
+        target = energy.get("target", energy), settings, config["domain"] | {"cells": 0}
+        if hasattr(result, "target") and target not in targets:
+            _target(ax, result, **({"label": ""} if targets else {}))
             targets.append(target)
     _frame(ax, *(curve.result.grid for curve in curves))
     ax.set_title(times[0] if together else "")
@@ -79,13 +83,34 @@ def box_aspect(*grids: Grid) -> float:
     return float(np.clip((top - bottom) / (right - left), 1 / 4, 2))
 
 
+def _target(ax: Axes, result: Result, **style: Any) -> None:
+    """The target, if there is one. An entropy with a potential has its equilibrium in that place."""
+    if hasattr(result, "target"):
+        label = "target $p$" if "target" in result.config.get("energy", ()) else "equilibrium $p$"
+        _outline(ax, result.grid, result.target, **{"label": label, **TARGET, **style})
+
+
+def _image(ax: Axes, grid: Grid, shares: Array, colours: str | ListedColormap) -> AxesImage:
+    x, y = grid.axes
+    return ax.imshow(shares.T, colours, vmin=0, vmax=1, origin="lower", extent=(x.low, x.high, y.low, y.high))
+
+
+def _obstacle(ax: Axes, grid: Grid) -> None:
+    if grid.ndim == 2:
+        _image(ax, grid, np.where(grid.free, np.nan, 1.0), ListedColormap([OBSTACLE])).set_zorder(2.5)
+        return
+    ends = faces_of(grid.axes[0])[np.flatnonzero(np.diff(~grid.free, prepend=False, append=False))]
+    for low, high in ends.reshape(-1, 2):
+        ax.axvspan(low, high, color=OBSTACLE, linewidth=0, zorder=2.5)
+
+
 def _outline(ax: Axes, grid: Grid, density: Array, **style: Any) -> None:
     """The graph of a 1D density, or the contours that enclose set shares of a 2D one's mass."""
     if grid.ndim == 1:
         ax.plot(grid.x, density, **style)
         return
     values = np.sort(density, axis=None)[::-1]
-    enclosed = np.searchsorted(np.cumsum(values) / values.sum(), CONTOUR_MASSES)
+    enclosed = np.searchsorted(np.cumsum(values), np.multiply(CONTOUR_MASSES, values.sum()))
     # A level just below a plateau outlines it, and round-off on the plateau draws nothing.
     levels = np.unique(values[enclosed]) * (1 - 1e-6)
     levels = levels[levels > values[-1]]
@@ -96,6 +121,10 @@ def _outline(ax: Axes, grid: Grid, density: Array, **style: Any) -> None:
 
 
 def _frame(ax: Axes, *grids: Grid) -> None:
+    """Limits, labels and obstacles."""
+    for grid in grids:
+        if grid.obstacle:
+            _obstacle(ax, grid)
     x, *y = _bounds(grids)
     ax.set(xlabel="$x$", xlim=x)
     if y:

@@ -14,7 +14,10 @@ RUG_HEIGHT = 0.03  # as a share of the curves' height
 
 
 def dots(ax: Axes, points: Array) -> None:
-    """Particles are in random order, so the first are a fair sample, and the same ones in every panel."""
+    """Particles are in random order, so the first are a fair sample, and the same ones in every panel.
+
+    One that has been absorbed is NaN, and is not drawn.
+    """
     x, y = points[:MOST_DOTS].T
     ax.scatter(x, y, s=1.5, color=PALETTE[1], linewidths=0, alpha=0.85)
 

@@ -1,5 +1,8 @@
 """A diagnostic against time."""
 
+from itertools import cycle
+from typing import Any
+
 import numpy as np
 from matplotlib.axes import Axes
 
@@ -7,33 +10,64 @@ from wgf.frontend.plots.style import Curve
 from wgf.problem.arrays import Array
 from wgf.result import Result
 
-# What decays to 0, and so is drawn on a log scale.
+# What decays to 0, and so is drawn on a log scale. The energy does where its least value is known.
 DECAYING = {
     "energy": "energy $F[q] - F[p]$",
-    "dissipation": "dissipation $-dF/dt$",
+    "dissipation": "dissipation",
     "l1_to_target": r"$\Vert q - p \Vert_1$",
     "kl_to_target": r"$\mathrm{KL}(q \Vert p)$",
 }
+MOST_TELLING = ("survival", "energy", "l1_to_target", "variance", "mean")
 MOST_MARKERS = 40
 
 
+def names(curves: list[Curve]) -> list[str]:
+    """The diagnostics that every result has."""
+
+    def own(result: Result) -> list[str]:
+        stored = [name for name, values in result.series.items() if name != "t" and values.ndim == 1]
+        return [*stored, "mean", "variance", *(["survival"] if "absorbed" in result.series else [])]
+
+    return [name for name in own(curves[0].result) if all(name in own(curve.result) for curve in curves)]
+
+
 def draw(ax: Axes, curves: list[Curve], name: str, legend: bool = True) -> None:
-    """A line through every time step that recorded the quantity, with a dot at each snapshot."""
-    histories = [_history(curve.result, name) for curve in curves]
-    for (result, label, colour), (t, values) in zip(curves, histories, strict=True):
-        dots = np.isin(t, result.t).tolist()
-        line = "o-" if len(result.t) <= MOST_MARKERS else "-"
-        ax.plot(t, values, line, color=colour, label=label, markersize=2.5, markevery=dots)
-    ax.set(xlabel="$t$", ylabel=DECAYING.get(name, name))
-    if name in DECAYING:
+    """A line through every time step that recorded the quantity, with a dot at each snapshot.
+
+    The parts of a quantity differ in their dashes. A steady state is a level line.
+    """
+    raw = name == "energy" and any(np.isnan(curve.result.target_energy) for curve in curves)
+    histories, keys = [], []
+    for result, label, colour in curves:
+        t, parts = _history(result, name)
+        for (part, values), dashes in zip(parts.items(), cycle(("-", "--", ":", "-.")), strict=False):
+            least = result.target_energy if name == "energy" and not raw else 0
+            values = np.where(np.isfinite(values), values - least, np.nan)
+            key = f"{label}, {part}" if part and len(curves) > 1 else part or label
+            style: dict[str, Any] = {"color": colour, "linestyle": dashes, "label": key}
+            keys.append(part)
+            if result.t[-1] == np.inf:
+                ax.axhline(values[-1], **style)
+                continue
+            marker = "o" if len(result.t) <= MOST_MARKERS and dashes == "-" else ""
+            ax.plot(t, values, marker=marker, markersize=2.5, markevery=np.isin(t, result.t).tolist(), **style)
+            histories.append((t, values))
+        if not result.complete:
+            reached = max([result.t[-1], *result.steps.get("t", ())[-1:]])
+            ax.axvline(reached, color=colour, linestyle=":", linewidth=0.8, label="run stopped")
+    ax.set(xlabel="$t$", ylabel="energy $F[q]$" if raw else DECAYING.get(name, name.replace("_", " ")))
+    if histories and name in DECAYING and not raw:
         _log_scale(ax, histories)
+    if name == "mean":  # one that stays put must not show its round-off
+        room = 1e-3 * min(axis.length for axis in curves[0].result.grid.axes)
+        ax.set_ylim(np.add(ax.get_ylim(), [-room, room]).tolist())
     times = curves[0].result.t
     if len(times) > 2 and times[-1] > 20 * len(times) * times[1]:
         # The snapshots span decades.
         ax.set_xscale("symlog", linthresh=10 ** np.floor(np.log10(times[1])), linscale=0.5)
         ax.set_xlim(0, 1.3 * max(t[-1] for t, _ in histories))
     ax.grid(color="0.92", linewidth=0.6)
-    if legend:
+    if legend or any(keys):
         ax.legend()
 
 
@@ -54,9 +88,17 @@ def _log_scale(ax: Axes, histories: list[tuple[Array, Array]]) -> None:
     ax.set_ylim(10**low, 10**high)
 
 
-def _history(result: Result, name: str) -> tuple[Array, Array]:
+def _history(result: Result, name: str) -> tuple[Array, dict[str, Array]]:
+    """The times, and the values of each part of a quantity. One that has no parts is under ""."""
+    if name == "survival":
+        passage = result.first_passage()
+        gone = {f"out by {wall}": shares for wall, shares in passage.absorbed.items()}
+        return passage.t, {"inside": passage.survival, **gone}
+    if name in ("mean", "variance"):
+        columns = result.mean if name == "mean" else np.diagonal(result.covariance, 0, 1, 2)
+        return result.t, dict(zip(("$x$", "$y$") if result.grid.ndim > 1 else ("",), columns.T, strict=True))
     t, values = result.t, result.series[name]
     if name in result.steps:
         t, order = np.unique(np.concatenate([t, result.steps["t"]]), return_index=True)
         values = np.concatenate([values, result.steps[name]])[order]
-    return t, np.where(np.isfinite(values), values - (result.target_energy if name == "energy" else 0), np.nan)
+    return t, {"": values}

@@ -30,6 +30,7 @@ STYLE: dict[Any, Any] = {
     "legend.handlelength": 1.6,
 }
 TARGET: dict[str, Any] = {"color": "0.1", "linestyle": "--", "linewidth": 0.9}
+OBSTACLE = "0.55"
 
 # Okabe and Ito's palette, which colour-blind readers can tell apart, with a grey for its yellow.
 PALETTE = ("#0072B2", "#D55E00", "#009E73", "#CC79A7", "#E69F00", "#56B4E9", "#777777")
@@ -51,5 +52,7 @@ def ramp(count: int) -> list[ColorType]:
 
 
 def time_label(t: float) -> str:
+    if t == np.inf:
+        return "steady state"
     digits, _, exponent = f"{t:.3g}".partition("e")
     return rf"$t = {digits} \times 10^{{{int(exponent)}}}$" if exponent else f"$t = {digits}$"
