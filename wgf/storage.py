@@ -31,9 +31,10 @@ ROW_DIMENSIONS = {
     "covariance": ("axis", "other_axis"),
     "particles": ("particle", "axis"),
     "absorbed": ("wall",),
+    "exit_times": ("particle",),
 }
 # The series that may not fit in memory.
-LARGE = ("density", "current", "particles")
+LARGE = ("density", "current", "particles", "exit_times")
 
 Row = Mapping[str, float | Array]
 

@@ -21,7 +21,7 @@ def draw(validation: Validation) -> Figure:
 
 
 def _snapshot(ax: Axes, validation: Validation) -> None:
-    result, index = validation.result, validation.worst
+    result, index = validation.result, validation.snapshot
     if result.grid.ndim == 2:
         densities.maps([ax], result, [index])
         particles.dots(ax, validation.sample)

@@ -1,30 +1,25 @@
 """A check of a grid solution against particles that never see it."""
 
 import os
-from collections.abc import Iterator
-from contextlib import suppress
-from dataclasses import replace
-from itertools import chain, islice
+from itertools import islice
 
 import numpy as np
 
 from wgf.driver import Progress, check_memory
 from wgf.errors import InputError, SolverError
-from wgf.frontend.validation.bias import FEWEST, bias_per_gap, rough_runs
+from wgf.frontend.validation.bias import FEWEST, bias_from
 from wgf.frontend.validation.half_spaces import HalfSpaces, cell_excess, noise_bound
 from wgf.frontend.validation.outcome import Validation
 from wgf.frontend.validation.rebuilding import has_point, rebuild
+from wgf.frontend.validation.trials import out_of_reach, settling_time, started
 from wgf.methods import Particles
-from wgf.methods.base import Snapshot, Step
 from wgf.problem.arrays import Array
-from wgf.problem.relaxation import Relaxation
 from wgf.result import Result
 from wgf.storage import load
 
 __all__ = ["Validation", "validate"]
 
 RISK = 1e-3  # that sampling noise alone passes its bound
-STRAY = 1e-3  # a share of the mass that is well below the sampling noise
 SAMPLE = 1000
 
 
@@ -40,6 +35,8 @@ def validate(
     The threshold is a bound on the sampling noise, plus the sampler's bias as rougher runs show it, plus what
     values at cell centres leave open about the cells' masses. Without a `seed` one is drawn. The outcome is true
     if they agree, and prints as `wgf validate` does. `progress(t, end)` is called after each time step.
+
+    For a steady state the particles start from the stored density, and must keep it.
     """
     result = _checkable(source)
     grid, times = result.grid, np.array(result.t)
@@ -48,25 +45,31 @@ def validate(
         raise InputError(f"{method.count:,} particles cannot measure their own bias; use {FEWEST:,} or more", "count")
     check_memory(grid, method, 0)
     problem, stored = rebuild(result)
-    method, runs = _started(method, problem, times, progress)
-    noise = noise_bound(method.count, grid.ndim, len(times), RISK)
+    if steady := times[0] == np.inf:
+        times = settling_time(problem) * np.array([0, 1 / 16, 1 / 4, 1])
+    method, runs = started(method, problem, times, progress)
+    noise = noise_bound(method.count, grid.ndim, len(times), RISK, grid.absorbing)
 
     rows: list[tuple[float, float, float, float]] = []
-    bias, most, failure = 0.0, -1.0, _out_of_reach(problem)
+    bias, most, failure = 0.0, -1.0, out_of_reach(problem)
     try:
         for index, (fine, *coarse) in enumerate(islice(runs, 1 if failure else None)):
-            density = np.array(result.density[index])
+            density = result.density[0 if steady else index] / problem.mass
+            found, *rough = (run.density / problem.mass for run in (fine, *coarse))
             sets = HalfSpaces(density, grid)
             if index == 0 and has_point(problem.initial):
                 # No grid can hold a point mass. All that can be asked is that it was shared among the right cells.
-                distance, quadrature = sets.largest(density - problem.start), 0.0
+                distance, quadrature = sets.largest(density - problem.start / problem.mass), 0.0
             else:
-                distance = sets.largest(density - fine.density)
+                distance = sets.largest(density - found)
                 quadrature = 2 * sets.largest(cell_excess(density, grid))  # twice, for the terms beyond q''
             if index:
-                gap = sets.largest(np.mean([run.density for run in coarse], 0) - fine.density)
                 # An error is carried forward, even if the rough runs' has begun to fade.
-                bias = max(bias, gap * bias_per_gap(method, grid.ndim))
+                bias = max(bias, bias_from([each - found for each in rough], sets.largest, method, problem))
+                if grid.absorbing:
+                    gone, *roughly = (np.divide(run.diagnostics["absorbed"], problem.mass) for run in (fine, *coarse))
+                    distance = max(distance, _largest(result.absorbed[index] / problem.mass - gone))
+                    bias = max(bias, bias_from([each - gone for each in roughly], _largest, method, problem))
             rows.append((fine.t, distance, bias, quadrature))
             if (ratio := distance / (noise + bias + quadrature)) > most:
                 sample = np.asarray(fine.diagnostics["particles"])[:SAMPLE].copy()
@@ -91,40 +94,8 @@ def validate(
     )
 
 
-def _started(
-    method: Particles, problem: Relaxation, times: Array, progress: Progress | None
-) -> tuple[Particles, Iterator[tuple[Snapshot, ...]]]:
-    """The best independent sampler that takes the problem, and the snapshots of its main and rough runs together."""
-
-    def start(sampler: str) -> tuple[Particles, Iterator[tuple[Snapshot, ...]]]:
-        main = replace(method, sampler=sampler)
-        rough = [_snapshots(run, problem, times, None) for run in rough_runs(main)]
-        runs = zip(_snapshots(main, problem, times, progress), *rough, strict=True)
-        return main, chain([next(runs)], runs)
-
-    for sampler in ("langevin", "mala"):
-        with suppress(InputError):  # nonlinear diffusion, or a target with a jump or a hole
-            return start(sampler)
-    return start("blob")
-
-
-def _out_of_reach(problem: Relaxation) -> str:
-    """Why no sampler can follow this flow, if none can."""
-    stray = problem.grid.integrate(problem.start[problem.grid_energy.log_target == -np.inf])
-    if stray < STRAY or problem.energy.divergence.limits[1] < np.inf:
-        return ""
-    return (
-        f"{stray:.1%} of the mass starts where the target is 0 and the energy infinite. The equation does not say "
-        "how fast it leaves, so no sampler can check that; start inside the target's support, or give the target tails"
-    )
-
-
-def _snapshots(method: Particles, problem: Relaxation, times: Array, progress: Progress | None) -> Iterator[Snapshot]:
-    for event in method.relax(problem, times):
-        if isinstance(event, Snapshot):
-            yield event
-        elif progress and isinstance(event, Step):
-            progress(event.t, float(times[-1]))
+def _largest(shares: Array) -> float:
+    return float(abs(shares).max())
 
 
 def _checkable(source: Result | str | os.PathLike[str]) -> Result:
@@ -137,9 +108,11 @@ def _checkable(source: Result | str | os.PathLike[str]) -> Result:
             f"{name} was made by particles, so particles are no independent check of it; "
             "run the experiment with solver.method finite-volume, and use `wgf compare` on the two"
         )
-    if len(result.t) < 2:
+    if result.t[-1] == 0:
         raise InputError(f"{name} has no snapshot after t = 0 ({result.status}); run it further")
     for t, density in zip(result.t, result.density, strict=True):
         if not np.isfinite(density).all():
             raise InputError(f"{name} is damaged: its density at t = {t:g} is not finite; run it again")
+    if result.grid.absorbing and not np.isfinite(result.absorbed).all():
+        raise InputError(f"{name} is damaged: the mass that it has absorbed is not finite; run it again")
     return result

@@ -33,23 +33,25 @@ class HalfSpaces:
         return self._volume * max(float(abs(masses).max()) for masses in below)
 
 
-def noise_bound(count: int, ndim: int, snapshots: int, risk: float) -> float:
+def noise_bound(count: int, ndim: int, snapshots: int, risk: float, absorbing: bool = False) -> float:
     """The distance that `count` independent samples pass with probability `risk` at most, in any direction or snapshot.
 
     Each one passes ε with probability at most 2 exp(-2 count ε²), by the Dvoretzky-Kiefer-Wolfowitz inequality.
+    Hoeffding's gives the same for the share that each wall absorbs.
     """
-    return math.sqrt(math.log(2 * DIRECTIONS[ndim] * snapshots / risk) / (2 * count))
+    return math.sqrt(math.log(2 * (DIRECTIONS[ndim] + 2 * ndim * absorbing) * snapshots / risk) / (2 * count))
 
 
 def cell_excess(density: Array, grid: Grid) -> Array:
     """h² q''/24, by which a cell's average, which particles measure, exceeds the value at its centre."""
-    excess = np.zeros(grid.shape)
+    excess, free = np.zeros(grid.shape), np.where(grid.free, density, np.nan)  # no difference spans an obstacle
     for index, axis in enumerate(grid.axes):
         margins = [(int(other == index),) * 2 for other in range(grid.ndim)]
         if axis.periodic:
-            excess += np.diff(np.pad(density, margins, "wrap"), 2, index)
+            second = np.diff(np.pad(free, margins, "wrap"), 2, index)
         else:
-            excess += np.pad(np.diff(density, 2, index), margins, "edge")
+            second = np.pad(np.diff(free, 2, index), margins, "edge")
+        excess += np.nan_to_num(second)
     return excess / 24
 
 

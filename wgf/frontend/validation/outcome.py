@@ -22,7 +22,8 @@ class Validation:
 
     `worst` is the snapshot whose distance is largest beside its threshold; `histogram` and `sample` are the
     particles' density there, and a few of them. `stored` names the inputs that were taken from the result's arrays.
-    `failure` is why the particles stopped early, if they did; the arrays then end there.
+    `failure` is why the particles stopped early, if they did; the arrays then end there. For a steady state, `t` is the
+    time since the particles were drawn from it.
     """
 
     result: Result
@@ -39,6 +40,11 @@ class Validation:
     sample: Array
     stored: list[str]
     failure: str = ""
+
+    @property
+    def snapshot(self) -> int:
+        """The result's own index of the worst snapshot."""
+        return min(self.worst, len(self.result.t) - 1)
 
     @property
     def threshold(self) -> Array:
@@ -61,6 +67,8 @@ class Validation:
     @property
     def reason(self) -> str:
         """The verdict in words, with the remedy if there is one."""
+        if self.verdict == "agree" and self.result.t[0] == np.inf:
+            return f"particles drawn from the steady state keep it to t = {self.t[-1]:.3g}; a slower change is not seen"
         if self.verdict == "agree":
             return f"all {len(self.t)} snapshots are within their thresholds, which reach {self.threshold.max():.4f}"
         if self.verdict == "disagree":

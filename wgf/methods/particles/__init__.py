@@ -14,20 +14,22 @@ from wgf.problem.grid import Grid
 from wgf.problem.problem import Problem
 from wgf.problem.reduction import Reduction
 from wgf.problem.relaxation import Relaxation
+from wgf.problem.sde import SDE
+from wgf.problem.terms import Power
 
-LINEAR_ONLY = ("langevin", "mala")
-FOR_ANY = ("probability-flow", "blob")
+SAMPLERS = ("langevin", "mala", "probability-flow", "blob")
 
 
 @dataclass(frozen=True)
 class Particles(Method):
     """`count` samples whose law follows the flow; the density is their histogram.
 
-    `sampler` is `langevin` (the default for reverse KL), `mala`, `probability-flow` or `blob` (the default otherwise).
-    The default `step` keeps its bias below the sampling noise. Without a `seed` one is drawn, and recorded.
+    `sampler` is `langevin` (the default for linear diffusion), `mala`, `probability-flow` or `blob` (the default
+    otherwise). The default `step` keeps its bias below the sampling noise. Without a `seed` one is drawn, and recorded.
     """
 
     name: ClassVar[str] = "particles"
+    lacks: ClassVar[frozenset[str]] = frozenset({"fisher-rao", "no diffusion", "steady"})
     sampler: str | None = None
     count: int = 100_000
     step: float | None = None
@@ -35,7 +37,7 @@ class Particles(Method):
 
     def __post_init__(self) -> None:
         checked = {
-            "sampler": None if self.sampler is None else choice(self.sampler, LINEAR_ONLY + FOR_ANY, "sampler"),
+            "sampler": None if self.sampler is None else choice(self.sampler, SAMPLERS, "sampler"),
             "count": _whole(self.count, 1, "count"),
             "step": None if self.step is None else positive(self.step, "step"),
             "seed": secrets.randbelow(2**32) if self.seed is None else _whole(self.seed, 0, "seed"),
@@ -44,29 +46,48 @@ class Particles(Method):
             object.__setattr__(self, name, value)
 
     def sampler_for(self, problem: Problem | Relaxation) -> str:
-        if isinstance(problem, Problem):
-            reduction = Reduction.of(problem)
-            assert reduction
-            problem = reduction.relaxation
-        linear = problem.energy.divergence.linear
-        if self.sampler in LINEAR_ONLY and not linear:
-            raise InputError(
-                f"{self.sampler} follows only reverse-kl, not {problem.energy.label}; use {' or '.join(FOR_ANY)}",
-                "solver",
-                "sampler",
-            )
-        return self.sampler or ("langevin" if linear else "blob")
+        misfits = _misfits(problem)
+        if self.sampler in misfits:
+            able = " or ".join(name for name in SAMPLERS if name not in misfits)
+            raise InputError(f"{self.sampler} {misfits[self.sampler]}; use {able}", "solver", "sampler")
+        return self.sampler or ("blob" if "langevin" in misfits else "langevin")
 
     def memory(self, grid: Grid) -> int:
         return 8 * ((grid.ndim + 3) * self.count + 60 * grid.size)
 
     def snapshot_bytes(self, grid: Grid) -> int:
-        return 8 * (grid.size + grid.ndim * self.count)
+        return 8 * (grid.size + (grid.ndim + grid.absorbing) * self.count)
 
     def relax(self, problem: Relaxation, times: Array) -> Iterator[Event]:
+        from wgf.methods.particles.cloud import relax
+
+        return relax(problem, times, self.sampler_for(problem), self.count, self.step, self.seed or 0)
+
+    def follow(self, problem: Problem, times: Array) -> Iterator[Event]:
         from wgf.methods.particles.cloud import follow
 
         return follow(problem, times, self.sampler_for(problem), self.count, self.step, self.seed or 0)
+
+
+def _misfits(problem: Problem | Relaxation) -> dict[str, str]:
+    """The samplers that cannot follow the flow, and why."""
+    if isinstance(problem, Relaxation):
+        reason = f"follows only reverse-kl, not {problem.energy.label}"
+        return {} if problem.energy.divergence.linear else {"langevin": reason, "mala": reason}
+    if reduction := Reduction.of(problem):
+        return _misfits(reduction.relaxation)
+    law, grid = problem.law, problem.grid
+    misfits = {"mala": "follows only reverse-kl, or entropy with a fixed potential, in a plain closed box"}
+    if not isinstance(law, SDE) and (
+        law.term(Power) or (problem.divergence and not problem.divergence.divergence.linear)
+    ):
+        misfits["langevin"] = "follows only linear diffusion"
+    else:
+        misfits["blob"] = "estimates the density for nonlinear diffusion, of which this flow has none"
+    may_circulate = grid.ndim > 1 or grid.axes[0].periodic
+    if problem.features & {"absorbing", "obstacle"} or (may_circulate and problem.features & {"sde", "mobility"}):
+        misfits["probability-flow"] = "follows only a velocity that is a gradient, in a closed box without an obstacle"
+    return misfits
 
 
 def _whole(value: object, least: int, key: str) -> int:

@@ -4,7 +4,7 @@ import numpy as np
 from scipy.ndimage import gaussian_filter
 
 from wgf.numerics.jit import inline, kernel
-from wgf.problem.arrays import Array
+from wgf.problem.arrays import Array, Mask
 from wgf.problem.grid import Grid
 
 
@@ -14,8 +14,21 @@ def layout(grid: Grid) -> Array:
     return np.array([*rows, (0, 1, 1, 0)][:2], float)
 
 
+def subdivided(grid: Grid, cells: int) -> Grid:
+    """With each cell cut into equal parts, to make at least so many on each axis. The obstacle keeps its shape."""
+    parts = [-(-cells // own) for own in grid.shape]
+    blocked = np.kron(~grid.free, np.ones(parts))
+    return grid.changed(cells=blocked.shape, obstacle=blocked if grid.obstacle else None)
+
+
+def are_free(points: Array, grid: Grid) -> Mask:
+    """Which of the points are not in a cell of the obstacle."""
+    places = (np.rint(axis.in_cells(x)).clip(0, axis.cells - 1) for x, axis in zip(points.T, grid.axes, strict=True))
+    return grid.free[tuple(place.astype(np.intp) for place in places)]
+
+
 def histogram(points: Array, grid: Grid) -> Array:
-    """Each cell's share of the particles, over its volume."""
+    """Each cell's share of the particles, over its volume. Those that are NaN have left the box."""
     return _count(points, layout(grid)).reshape(grid.shape) / (len(points) * grid.cell_volume)
 
 
@@ -45,5 +58,6 @@ def _cell(points: Array, n: int, mesh: Array, axis: int) -> int:
 def _count(points: Array, mesh: Array) -> Array:
     counts = np.zeros((int(mesh[0, 2]), int(mesh[1, 2])))
     for n in range(len(points)):
-        counts[_cell(points, n, mesh, 0), _cell(points, n, mesh, 1)] += 1
+        if not np.isnan(points[n, 0]):
+            counts[_cell(points, n, mesh, 0), _cell(points, n, mesh, 1)] += 1
     return counts

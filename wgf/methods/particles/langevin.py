@@ -25,7 +25,7 @@ BATCH_WORK = 3 * 10**9  # instructions times particles: a few tenths of a second
 STEPS_PER_CHOICE = 16
 
 
-def _blocks(points: Array) -> list[Array]:
+def blocks_of(points: Array) -> list[Array]:
     """Nearly equal runs of whole lanes, and an even number of them, which two threads share fairly."""
     groups = -(-len(points) // LANES)
     count = 2 * -(-len(points) // (2 * BLOCK)) if len(points) > BLOCK else 1
@@ -40,7 +40,7 @@ class _Diffusion(Sampler):
     def __init__(self, problem: Relaxation, points: Array, step: float | None, seed: int, end: float) -> None:
         super().__init__(problem, points, step, seed, end)
         self.rate = problem.energy.scale * problem.energy.divergence.curvature
-        self.blocks = _blocks(points)
+        self.blocks = blocks_of(points)
         self.streams = streams(seed, len(self.blocks))
         _ = problem.grid_energy  # which refuses a target that is no density
         with under("energy", "target"):

@@ -6,12 +6,13 @@ from itertools import pairwise
 
 import numpy as np
 
-from wgf.methods.base import Snapshot, Step
+from wgf.methods.base import Busy, Snapshot, Step
 from wgf.methods.finite_volume import FiniteVolume
 from wgf.methods.particles.sampler import Sampler
 from wgf.methods.particles.start import fill_from_cells
 from wgf.methods.particles.tracks import carry
 from wgf.problem.arrays import Array
+from wgf.problem.problem import Problem
 from wgf.problem.relaxation import Relaxation
 
 STEPS = 30
@@ -27,11 +28,7 @@ class ProbabilityFlow(Sampler):
         self._density = problem.start
 
     def advance(self, start: float, stop: float) -> Iterator[Step]:
-        if self.step:
-            times = np.linspace(start, stop, math.ceil((stop - start) / self.step - 1e-9) + 1)
-        else:  # even in √t, as starts are the most violent
-            count = math.ceil(STEPS * (math.sqrt(stop) - math.sqrt(start)) / math.sqrt(self.end))
-            times = np.r_[start, np.linspace(math.sqrt(start), math.sqrt(stop), count + 1)[1:-1] ** 2, stop]
+        times = _step_ends(start, stop, self.step, self.end)
         # Each interval takes its share of an error that is a tenth of the sampling noise.
         method = FiniteVolume(max(0.1 / math.sqrt(len(self.points)) * min(3 * (stop - start) / self.end, 1), 1e-7))
         problem = Relaxation(self.problem.energy, self._density, self.problem.grid)
@@ -41,3 +38,35 @@ class ProbabilityFlow(Sampler):
             carry(self.points, before, after, problem.grid)
             self._density = after
             yield Step(t, {})
+
+
+class GeneralFlow:
+    """The same for a problem that is no mere relaxation, along one run of the grid solver."""
+
+    def __init__(self, problem: Problem, points: Array, step: float | None, seed: int, times: Array) -> None:
+        self._grid, self._points, self._density = problem.grid, points, problem.start
+        fill_from_cells(points, problem.start, problem.grid, np.random.default_rng([seed, 1]))
+        ends = np.concatenate([_step_ends(start, stop, step, times[-1]) for start, stop in pairwise(times)])
+        self._events = FiniteVolume(0.1 / math.sqrt(len(points))).follow(problem, np.unique(ends))
+
+    def advance(self, start: float, stop: float) -> Iterator[Step | Busy]:
+        for event in self._events:
+            if not isinstance(event, Snapshot):
+                yield Busy()
+            elif event.t > start:
+                carry(self._points, self._density, event.density, self._grid)
+                self._density = event.density.copy()
+                yield Step(event.t, {})
+                if event.t >= stop:
+                    return
+
+    def diagnostics(self, t: float) -> dict[str, float | Array]:
+        return {}
+
+
+def _step_ends(start: float, stop: float, step: float | None, end: float) -> Array:
+    """By default they are even in √t, as starts are the most violent."""
+    if step:
+        return np.linspace(start, stop, math.ceil((stop - start) / step - 1e-9) + 1)
+    count = math.ceil(STEPS * (math.sqrt(stop) - math.sqrt(start)) / math.sqrt(end))
+    return np.r_[start, np.linspace(math.sqrt(start), math.sqrt(stop), count + 1)[1:-1] ** 2, stop]

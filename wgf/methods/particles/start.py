@@ -2,6 +2,7 @@
 
 import numpy as np
 
+from wgf.methods.particles.binning import are_free, subdivided
 from wgf.problem.arrays import Array
 from wgf.problem.densities import Density, Gaussian, Mixture, Point
 from wgf.problem.densities.fields import Potential, Proportional, Uniform
@@ -19,7 +20,9 @@ def draw(density: Density, grid: Grid, count: int, rng: np.random.Generator) -> 
 
 def finer(density: Density, grid: Grid, cells: int) -> Grid:
     """A grid on the same box with so many cells on each axis, unless the density is known only on the user's."""
-    return grid if _tabulated(density) else grid.changed(cells=cells)
+    if _tabulated(density):
+        return grid
+    return subdivided(grid, cells) if grid.obstacle else grid.changed(cells=cells)
 
 
 def _tabulated(density: Density) -> bool:
@@ -39,14 +42,15 @@ def _fill(points: Array, density: Density, grid: Grid, rng: np.random.Generator)
             batch[:] = batch[rng.permutation(len(batch))]
     elif isinstance(density, Point):
         points[:] = density.at
-        _wrap(points, grid)
+        if not _wrap(points, grid).all():  # the grid has moved it out of the obstacle
+            fill_from_cells(points, np.exp(density.log_cells(grid)), grid, rng)
     elif not (isinstance(density, Gaussian) and _fill_normal(points, density, grid, rng)):
         table = grid if isinstance(density, Uniform) else finer(density, grid, max(FINE_CELLS[grid.ndim], *grid.shape))
         fill_from_cells(points, np.exp(density.log_cells(table)), table, rng)
 
 
 def _fill_normal(points: Array, density: Gaussian, grid: Grid, rng: np.random.Generator) -> bool:
-    """By rejecting what falls beyond a wall. Gives up if that is most."""
+    """By rejecting what falls beyond a wall or in the obstacle. Gives up if that is most."""
     factor, done = np.linalg.cholesky(density.cov), 0
     while done < len(points):
         fresh = density.mean + np.einsum(
@@ -65,7 +69,8 @@ def _wrap(points: Array, grid: Grid) -> Array:
     for x, axis in zip(points.T, grid.axes, strict=True):
         if axis.periodic:
             x[:] = axis.low + (x - axis.low) % axis.length
-    return np.all([(axis.low <= x) & (x <= axis.high) for x, axis in zip(points.T, grid.axes, strict=True)], 0)
+    inside = np.all([(axis.low <= x) & (x <= axis.high) for x, axis in zip(points.T, grid.axes, strict=True)], 0)
+    return inside & are_free(points, grid) if grid.obstacle else inside
 
 
 def fill_from_cells(points: Array, density: Array, grid: Grid, rng: np.random.Generator) -> None:

@@ -5,7 +5,6 @@ from functools import partial
 import numpy as np
 
 from wgf.methods.particles.target.forms import LogDensity, refined
-from wgf.methods.particles.target.interpreter import LANES
 from wgf.methods.particles.target.jumps import find_jump
 from wgf.methods.particles.target.program import Program
 from wgf.methods.particles.target.terms import apply, gradient
@@ -31,7 +30,7 @@ class Target:
         self.density, self.grid, self.form = density, grid, LogDensity(density, grid)
         self.log = partial(self.form.evaluate, Program(self.form.inputs, [self.form.log]))
         self.survey = refined(grid, SURVEY_CELLS[grid.ndim])
-        self.levels = self.log(*self.survey.mesh)
+        self.levels = np.where(self.survey.free, self.log(*self.survey.mesh), -np.inf)
         self.top = self._summit()
         slopes = gradient(self.form.log, grid.ndim)
         room = apply("max", SLACK, (self.top + SLACK) - self.form.log)
@@ -40,10 +39,7 @@ class Target:
         self.box = np.array([(axis.low, axis.high, axis.periodic) for axis in grid.axes])
 
     def state(self, points: Array) -> Array:
-        """That of points of shape (count, ndim), with the last repeated to fill the interpreter's lanes."""
-        state = np.empty((len(self.form.inputs) + self.grid.ndim + 2, -(-len(points) // LANES) * LANES))
-        state[: self.grid.ndim, : len(points)] = points.T
-        state[: self.grid.ndim, len(points) :] = points[-1:].T
+        state = self.form.rows(points, self.grid.ndim + 2)
         self.update(state)
         return state
 

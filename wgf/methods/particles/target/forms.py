@@ -1,12 +1,13 @@
-"""The log density of each form of target, as recorded arithmetic."""
+"""Fields, and the log density of each form of target, as recorded arithmetic."""
 
 import itertools
 import math
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from typing import Any
 
 import numpy as np
 
+from wgf.methods.particles.binning import subdivided
 from wgf.methods.particles.target import formulas
 from wgf.methods.particles.target.formulas import Scaled, combined, product
 from wgf.methods.particles.target.interpreter import LANES
@@ -17,30 +18,43 @@ from wgf.problem.arrays import Array
 from wgf.problem.densities import Density, Gaussian, Mixture
 from wgf.problem.densities.fields import Potential, Proportional, Uniform
 from wgf.problem.densities.gaussian import FLAT
+from wgf.problem.field import Field
 from wgf.problem.formula import Formula
+from wgf.problem.formula.tree import Node
 from wgf.problem.grid import Grid
 
 TABLE_CELLS = {1: 2**14, 2: 2**9}  # on each axis, at least, for a Python function and for the masses in a mixture
 MOST_IMAGES = 64  # of a wrapped Gaussian; one that needs more is wide, and a table serves it better
 
+Feed = Callable[[Array, Array], None]  # from rows of coordinates, fills rows with a value and its gradient
+
 
 def refined(grid: Grid, cells: int) -> Grid:
-    domain = grid.describe()
-    domain["cells"] = [max(cells, own) for own in grid.shape]
-    return Grid(**domain)
+    return subdivided(grid, cells) if grid.obstacle else grid.changed(cells=[max(cells, own) for own in grid.shape])
 
 
-class LogDensity:
-    """`log`, up to a constant, in terms of `inputs`: the coordinates, then the value and gradient of each table."""
+def tree_of(field: Field) -> Node | None:
+    """None unless the field is a formula that the interpreter can run."""
+    return field.source.tree if isinstance(field.source, Formula) and formulas.known(field.source.tree) else None
 
-    def __init__(self, density: Density, grid: Grid) -> None:
+
+class Recording:
+    """Functions of position in terms of `inputs`: the coordinates, then the value and gradient of each table."""
+
+    def __init__(self, grid: Grid) -> None:
         self.grid, self.fine = grid, refined(grid, TABLE_CELLS[grid.ndim])
         self.tape: dict[Any, Term] = {}
         self.inputs: list[Term] = []
-        self.tables: list[Table] = []
+        self.tables: list[Feed] = []
         self.smoothed = False  # whether a table stands for a function, whose jumps it hides
         self.position = [self._input(row) for row in np.eye(grid.ndim).tolist()]
-        self.log = self._translate(density).log
+
+    def rows(self, points: Array, results: int) -> Array:
+        """Room for the inputs and results at points of shape (count, ndim), the last repeated to fill the lanes."""
+        rows = np.empty((len(self.inputs) + results, -(-len(points) // LANES) * LANES))
+        rows[: self.grid.ndim, : len(points)] = points.T
+        rows[: self.grid.ndim, len(points) :] = points[-1:].T
+        return rows
 
     def look_up(self, rows: Array) -> None:
         """Fill in the rows of the tables from those of the coordinates."""
@@ -58,12 +72,19 @@ class LogDensity:
         program(rows)
         return np.fmax(rows[-1, : shape.size], -np.inf).reshape(shape.shape)
 
+    def looked_up(self, table: Feed) -> Term:
+        self.tables.append(table)
+        value = self._input([])
+        value.slopes = {axis: self._input([0.0] * self.grid.ndim) for axis in range(self.grid.ndim)}
+        return value
+
     def _input(self, slopes: Sequence[Value]) -> Term:
         self.inputs.append(Term("input", (), self.tape))
         self.inputs[-1].slopes = dict(enumerate(slopes))
         return self.inputs[-1]
 
-    def _translate(self, density: Density) -> Scaled:
+    def translate(self, density: Density) -> Scaled:
+        """The density, up to a constant factor."""
         if isinstance(density, Uniform):
             return Scaled(1.0, 0.0)
         if isinstance(density, Mixture):
@@ -72,33 +93,30 @@ class LogDensity:
             return self._gaussian(density)
         if not isinstance(density, Potential | Proportional) or density.field.tabulated:
             return self._table(density, self.grid)
-        if not isinstance(density.field.source, Formula):
+        if (tree := tree_of(density.field)) is None:
             self.smoothed = True
             return self._table(density, self.fine)
-        tree, variables = density.field.source.tree, dict(zip("xy", self.position, strict=False))
+        variables = dict(zip("xy", self.position, strict=False))
         if isinstance(density, Potential):
             return Scaled(1.0, formulas.value(tree, variables) * (-1 / density.temperature))
         return formulas.scaled(tree, variables)
 
     def _table(self, density: Density, grid: Grid) -> Scaled:
-        self.tables.append(Table(density.log_cells(grid), grid))
-        value = self._input([])
-        value.slopes = {axis: self._input([0.0] * grid.ndim) for axis in range(grid.ndim)}
-        return Scaled(1.0, value)
+        return Scaled(1.0, self.looked_up(Table(density.log_cells(grid), grid)))
 
     def _part(self, weight: float, density: Density) -> Scaled:
         """A density scaled to mass `weight` in the box."""
-        part = self._translate(density)
+        part = self.translate(density)
         if isinstance(density, Gaussian) and self._holds(density):
             log_mass = float(np.linalg.slogdet(2 * np.pi * density.cov)[1]) / 2
         else:
-            log = self.evaluate(Program(self.inputs, [part.log]), *self.fine.mesh)
+            log = np.where(self.fine.free, self.evaluate(Program(self.inputs, [part.log]), *self.fine.mesh), -np.inf)
             log_mass = float(log.max()) + math.log(self.fine.integrate(np.exp(np.maximum(log - log.max(), -100))))
         return Scaled(part.factor, part.exponent + (math.log(weight) - log_mass))
 
     def _holds(self, density: Gaussian) -> bool:
         """Whether the box has all but 1e-6 of a Gaussian, which may be too narrow for a quadrature."""
-        return all(
+        return not self.grid.obstacle and all(
             reach < axis.length if axis.periodic else axis.low + reach < mean < axis.high - reach
             for axis, mean, reach in zip(self.grid.axes, density.mean, 5 * density.cov.diagonal() ** 0.5, strict=True)
         )
@@ -126,6 +144,12 @@ class LogDensity:
             return self._table(density, self.fine)
         (a, _), (b, c) = whiten
         return combined("+", [_bell([a * dx, b * dx + c * dy]) for dx, dy in itertools.product(*images)])
+
+
+class LogDensity(Recording):
+    def __init__(self, density: Density, grid: Grid) -> None:
+        super().__init__(grid)
+        self.log = self.translate(density).log
 
 
 def _bell(offsets: Sequence[Value]) -> Scaled:

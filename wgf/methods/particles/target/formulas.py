@@ -8,6 +8,7 @@ from collections.abc import Callable, Mapping, Sequence
 from functools import partial, reduce
 from typing import NamedTuple
 
+from wgf.methods.particles.target.interpreter import CODES
 from wgf.methods.particles.target.terms import Value, apply, power, sign
 from wgf.problem.formula.tree import FOLDED, Node, Number, Operation, Variable
 
@@ -76,6 +77,13 @@ def value(node: Node, variables: Mapping[str, Value]) -> Value:
     operation = _DERIVED.get(node.name, partial(apply, node.name))
     arguments = [value(argument, variables) for argument in node.arguments]
     return reduce(operation, arguments) if node.name in FOLDED else operation(*arguments)
+
+
+def known(node: Node) -> bool:
+    """Can every part of it be translated?"""
+    if isinstance(node, Operation):
+        return node.name in ("+", "*", *CODES, *_DERIVED) and all(map(known, node.arguments))
+    return isinstance(node, Number | Variable)
 
 
 def _not(a: Value) -> Value:

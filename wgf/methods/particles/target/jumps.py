@@ -17,6 +17,7 @@ def find_jump(function: LogFunction, log: Array, grid: Grid, floor: float) -> Ar
     A second difference shrinks with its spacing unless it spans a jump. Each that stands out from its neighbours
     is followed into the half of its span where it is largest, until it has faded or the span is next to nothing.
     """
+    log = np.where(grid.free, log, np.nan)  # which casts no suspicion on its neighbours
     for i, axis in enumerate(grid.axes):
         before, after = np.roll(log, 1, i), np.roll(log, -1, i)
         second = before + after - 2 * log
