@@ -11,7 +11,7 @@ from wgf.problem.densities import DensityLike, as_density
 from wgf.problem.grid import Grid
 from wgf.transport.ascent import Iterate, ascend, evaluate
 from wgf.transport.cost import cost
-from wgf.transport.levels import coarser, interpolated, pooled
+from wgf.transport.levels import coarser, interpolated, pooled_shares
 from wgf.transport.partition import Lattice
 from wgf.transport.source import Source
 
@@ -45,7 +45,8 @@ def w2(a: DensityLike, b: DensityLike, grid: Grid) -> float:
     """The Wasserstein distance, not squared, between two densities, each scaled to mass 1 on the grid.
 
     They are taken as continuous, so the result is second order in the cell size, and 0 for equal densities.
-    Along a periodic axis mass may go either way round.
+    Along a periodic axis mass may go either way round. Walls of any kind are closed, and the way is
+    straight even across an obstacle.
     """
     if not isinstance(grid, Grid):
         raise InputError(f"expected an object such as wgf.Grid(x=(-5, 5), cells=512), got {grid!r:.40}", "grid")
@@ -71,8 +72,8 @@ def w2(a: DensityLike, b: DensityLike, grid: Grid) -> float:
 def _solve(lattice: Lattice, masses: Array, wanted: Array) -> tuple[_Fixed, Iterate]:
     source, demand = Source(masses, lattice.periodic), _Fixed(np.zeros(lattice.shape), wanted)
     if np.abs(masses - wanted).sum() > 0.05 and (coarse := coarser(lattice)):
-        rough = [pooled(each, coarse.shape) for each in (masses, wanted)]
-        demand.potential = interpolated(_solve(coarse, *(each / each.sum() for each in rough))[0].potential, lattice)
+        rough = [pooled_shares(each, coarse.shape) for each in (masses, wanted)]
+        demand.potential = interpolated(_solve(coarse, *rough)[0].potential, lattice)
 
     def done(demand: _Fixed, now: Iterate) -> bool:
         # Twice the dual's second derivative along φ is about the cost, and needs no moments.

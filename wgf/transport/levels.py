@@ -1,5 +1,7 @@
 """Coarser copies of a transport problem, whose solution starts the finer one."""
 
+import math
+
 import numpy as np
 
 from wgf.problem.arrays import Array
@@ -31,6 +33,16 @@ def pooled(values: Array, shape: tuple[int, ...], add: np.ufunc = np.add) -> Arr
         values = add.reduceat(values, starts, axis)
         values = values * scale if add is np.add else values + np.log(scale)
     return values
+
+
+def pooled_shares(shares: Array, shape: tuple[int, ...]) -> Array:
+    rough = pooled(shares, shape)
+    return rough / rough.sum()
+
+
+def averaged(values: Array | float, shape: tuple[int, ...]) -> Array | float:
+    """The means over coarse cells, of values that may be one number for all."""
+    return pooled(values, shape) * (math.prod(shape) / values.size) if isinstance(values, np.ndarray) else values
 
 
 def interpolated(values: Array, fine: Lattice) -> Array:

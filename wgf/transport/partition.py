@@ -28,6 +28,11 @@ class Lattice:
         shape, periodic = (1, *grid.shape)[-2:], (False, *(axis.periodic for axis in grid.axes))[-2:]
         return cls(shape, tuple(scale * axis.width**2 for axis in axes), periodic)
 
+    @property
+    def dearest(self) -> float:
+        """The price of the longest way."""
+        return sum(price * size**2 for price, size in zip(self.prices, self.shape, strict=True))
+
 
 def within_reach(lattice: Lattice, source: Source, potential: Array) -> Array:
     """The potential, lowered at sites that one row or column shows to own no mass, until they nearly do."""

@@ -10,6 +10,7 @@ import numpy as np
 
 from wgf.errors import InputError
 from wgf.methods.base import Event, Method, Remark, Snapshot, Step, ticks_of
+from wgf.methods.blow_up import BlowUp
 from wgf.methods.diagnostics import general_snapshot, snapshot
 from wgf.methods.jko.chain import Chain
 from wgf.methods.jko.functional import Functional
@@ -60,17 +61,20 @@ class JKO(Method):
         energy = problem.grid_energy
         ticks_of(times, energy.scale / energy.unit**2, energy.divergence.curvature)
 
-        def measure(t: float, q: Array) -> float:
+        def measure(t: float, tau: float, q: Array) -> float:
             return energy.weighted(energy.distance(q, energy.divergence))
 
         def picture(t: float, q: Array, noise: float) -> Snapshot:
             return snapshot(t, q, energy, energy.distance(q, energy.divergence), noise)
 
-        return self._run(Functional(energy.grid, (energy,)), problem.start, times, measure, picture)
+        return self._run(Functional.alone(energy), problem.start, times, measure, picture)
 
     def follow(self, problem: Problem, times: Array) -> Iterator[Event]:
-        def measure(t: float, q: Array) -> float:
+        blow_up = BlowUp(problem)
+
+        def measure(t: float, tau: float, q: Array) -> float:
             shares = q.reshape(-1) * (problem.grid.cell_volume / problem.mass)
+            _watch(blow_up, t, tau, shares)
             return sum(problem.free_energy.parts(shares, t))
 
         return self._run(Functional.of(problem), problem.start, times, measure, partial(general_snapshot, problem))
@@ -80,18 +84,19 @@ class JKO(Method):
         energy: Functional,
         start: Array,
         times: Array,
-        measure: Callable[[float, Array], float],
+        measure: Callable[[float, float, Array], float],
         picture: Callable[[float, Array, float], Snapshot],
     ) -> Iterator[Event]:
-        """`measure` gives the energy after each step, and `picture` a snapshot with so much noise."""
+        """`measure` checks the end of each step and gives its energy, and `picture` a snapshot with so much noise."""
         counts = self._counts(times)
         chain, resolution = Chain(energy, start, self.order, self.tolerance), Resolution(energy.grid)
         yield picture(0.0, start, 0.0)
         for before, after, count in zip(times[:-1].tolist(), times[1:].tolist(), counts, strict=True):
+            tau = self.step or (after - before) / count
             for t in np.linspace(before, after, count + 1)[1:].tolist():
-                step, moved = chain.advance(self.step or (after - before) / count)
+                step, moved = chain.advance(tau)
                 record = {"w2": moved, "residual": step.residual, "iterations": step.iterations}
-                yield Step(t, {"energy": measure(t, step.density), **record})
+                yield Step(t, {"energy": measure(t, tau, step.density), **record})
             resolution.watch(after, step.density)
             yield picture(after, step.density, self.tolerance / 100)
         yield from map(Remark, resolution.remarks())
@@ -131,4 +136,13 @@ def jko_step(
     if missing := problem.features & JKO.lacks:
         named = " or ".join(text for feature, text in FEATURES.items() if feature in missing)
         raise InputError(f"a JKO step cannot take {named}; use wgf.solve with wgf.FiniteVolume()")
-    return JKOStep(Functional.of(problem), problem.start, positive(tau, "tau"), JKO(tolerance=tolerance).tolerance)
+    tau = positive(tau, "tau")
+    step = JKOStep(Functional.of(problem), problem.start, tau, JKO(tolerance=tolerance).tolerance)
+    _watch(BlowUp(problem), tau, tau, step.minimum.shares)
+    return step
+
+
+def _watch(blow_up: BlowUp, t: float, tau: float, shares: Array) -> None:
+    """A minimiser is in balance with its own attraction for a whole step, so a collapse in it has lasted that long."""
+    blow_up.watch(t, shares)
+    blow_up.watch(t + tau, shares)

@@ -4,7 +4,8 @@ In a fixed U the step is convex, and has one minimiser q(U). Its response is δq
 not negative. There the gradient in q of the whole objective is the lag, V + W * q - U, so the slope along any move
 is known without the objective's value. Conjugate gradients in the inner product of R solve (1 + W R) δU = lag,
 and show where an attraction has made the objective concave. Every move goes downhill, so the iteration ends in
-a minimum and not on a saddle.
+a minimum and not on a saddle. A move that fails is tried again with 1/share in place of that 1, which turns it
+toward the lag itself: that leads downhill even where cells are about to open or close.
 """
 
 from collections.abc import Callable
@@ -12,54 +13,63 @@ from dataclasses import replace
 
 import numpy as np
 
-from wgf.methods.jko.functional import Functional
-from wgf.methods.jko.minimiser import PATIENCE, Minimum
-from wgf.problem.arrays import Array
+from wgf.methods.jko.minimiser import PATIENCE, ROUND_OFF, Minimum, Objective
+from wgf.problem.arrays import Array, Mask
 from wgf.transport.laplacian import Laplacian
-from wgf.transport.partition import Partition
+from wgf.transport.partition import within_reach
 
 MOST_ITERATIONS = 200
 MOST_GRADIENTS = 200
-REDUCTION = 0.01  # of the error of a linear system
+REDUCTION = 0.003  # of the error of a linear system
 FLATTEST = 0.1  # of the curvature without the interaction: no step counts on less
 
 Operator = Callable[[Array], Array]
 
 
-def couple(
-    energy: Functional,
-    minimise: Callable[[Array, Minimum | None], Minimum],
-    start: Array,
-    guess: Minimum | None,
-    tolerance: float,
-) -> Minimum:
-    """`minimise` gives q(U) from a guess. The residual returned is that of the whole optimality condition."""
+def couple(objective: Objective, induced: Operator, guess: Minimum | None) -> Minimum:
+    """The minimum with the interaction. Its residual is that of the whole optimality condition."""
 
     def lag_of(at: Minimum) -> Array:
-        lag = energy.confining + energy.induced(at.shares) - at.field
+        lag = objective.confining + induced(at.shares) - at.field
         return lag - np.average(lag, weights=at.shares)
 
-    # Without diffusion, nothing moves in a level field; that is safe however stiff the interaction.
-    field = energy.confining + energy.induced(start) if energy.diffusions else np.zeros(start.shape)
-    now = minimise(np.asarray(guess.field) if guess else field, guess)
+    # Without diffusion nothing moves in a level field, which is a safe start however stiff the interaction.
+    field = objective.confining + induced(objective.masses) if objective.local else np.zeros(objective.masses.shape)
+    now, tolerance = objective.minimum(guess.field if guess else field, guess), objective.tolerance
     lag, work, share, residual = lag_of(now), now.iterations, 1.0, np.inf
+    held = np.zeros(lag.shape, bool)
     for iteration in range(MOST_ITERATIONS):
-        change, share = _newton(_response(now), energy.induced, lag), min(2 * share, 1)
+        respond, share = _response(now), min(3 * share, 1)
+        empty = (now.shares < ROUND_OFF) & ~held
         while True:
-            new = minimise(now.field + share * change, now)
+            change = share * _newton(respond, induced, lag, share)
+            least = _opening(now, change, empty)
+            new, held = objective.minimum(now.field + np.maximum(change, least), now), change < least
             new_lag, moved, work = lag_of(new), new.shares - now.shares, work + max(new.iterations, 1)
             # The objective's slopes at the two ends of the move. By the trapezoid rule their mean is its rise.
             before, after = float((lag * moved).sum()), float((new_lag * moved).sum())
             noise = 3 * (now.residual + new.residual) + 1e-13
-            if after <= -0.7 * before or np.abs(moved).sum() < noise or share < 1e-6:
+            if after <= -0.7 * before or np.abs(moved).sum() < noise or share < 1e-9:
                 break
             share *= min(max(before / (before - after), 0.2), 0.5) if before < 0 else 0.2
         now, lag = new, new_lag
-        carried = Partition(now.partition.lattice, now.partition.source, now.potential + lag).masses
-        residual = float(np.abs(carried - now.shares).sum())
+        residual = float(np.abs(now.carried(lag) - now.shares).sum())
         if residual <= (tolerance if iteration >= PATIENCE else min(tolerance / 100 + 2 * now.residual, tolerance)):
             break
     return replace(now, residual=residual, iterations=work)
+
+
+def _opening(at: Minimum, change: Array, empty: Mask) -> Array | float:
+    """The change at which `empty` sites just get a cell.
+
+    Newton's method cannot see them, and would hand them any mass at all. So they first open as slivers, all at once.
+    """
+    if not empty.any() or (at.sites and not at.sites.local.degenerate):
+        return -np.inf
+    lattice, offers = at.partition.lattice, at.potential + change
+    beaten = np.where(empty, offers.max() + 4 * lattice.dearest, offers)
+    reach = within_reach(lattice, at.partition.source, beaten)
+    return np.where(empty & (reach < beaten), reach - at.potential, -np.inf)
 
 
 def _response(at: Minimum) -> Operator:
@@ -71,7 +81,7 @@ def _response(at: Minimum) -> Operator:
 
     if not (sites := at.sites):
         return lost
-    solve = laplacian.solver(sites.capacity, REDUCTION / 3)
+    solve = laplacian.solver(sites.capacity, REDUCTION)
 
     def respond(change: Array) -> Array:
         masses = sites.capacity * solve(lost(change))
@@ -80,15 +90,15 @@ def _response(at: Minimum) -> Operator:
     return respond
 
 
-def _newton(respond: Operator, induced: Operator, lag: Array) -> Array:
-    """The δU for which δU + W * R δU = lag, or one that leads far downhill where the objective is not convex."""
+def _newton(respond: Operator, induced: Operator, lag: Array, share: float) -> Array:
+    """The x for which x + `share` W * R x = lag, or one that leads far downhill where the objective is not convex."""
     change, direction = np.zeros(lag.shape), lag
     moved = along = respond(lag)
     size, enough = float((lag * moved).sum()), REDUCTION * np.abs(moved).sum()
     if not size > 0:
         return lag
     for _ in range(MOST_GRADIENTS):
-        pushed = direction + induced(along)
+        pushed = direction + share * induced(along)
         curvature, least = float((along * pushed).sum()), FLATTEST * float((along * direction).sum())
         if not least > 0:
             break

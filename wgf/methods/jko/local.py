@@ -29,7 +29,7 @@ class Local:
     def of(cls, energy: Functional, lattice: Lattice) -> "Local":
         first = energy.diffusions[0]
         true_target = np.atleast_2d(first.log_target) + math.log(energy.grid.cell_volume)
-        dearest = sum(price * size**2 for price, size in zip(lattice.prices, lattice.shape, strict=True))
+        dearest = lattice.dearest
         # Where the target is 0, a divergence that forbids mass must pay for any way out.
         void = true_target[true_target > -np.inf].min() - 700 - 2 * dearest * (first.divergence.limits[1] == np.inf)
         # Beyond the span of the divergence, all targets act alike.

@@ -12,7 +12,7 @@ from wgf.methods.jko.local import Local
 from wgf.methods.jko.sites import Sites
 from wgf.problem.arrays import Array
 from wgf.transport.ascent import Iterate, ascend, evaluate
-from wgf.transport.levels import coarser, pooled
+from wgf.transport.levels import coarser, pooled_shares
 from wgf.transport.partition import Lattice, Partition
 from wgf.transport.source import Source
 
@@ -36,16 +36,35 @@ class Minimum:
     def potential(self) -> Array:
         return self.sites.potential if self.sites else np.asarray(self.field)
 
+    def carried(self, more: Array) -> Array:
+        """The masses that the sites would take with so much `more` in the field."""
+        lattice, source, field = self.partition.lattice, self.partition.source, self.field + more
+        if not self.sites:
+            return Partition(lattice, source, field).masses
+        return evaluate(lattice, source, Sites(self.sites.local, field, self.sites.log_u))[1].partition.masses
 
-def minimise_in(
-    field: Array | float, local: Local | None, lattice: Lattice, masses: Array, guess: Minimum | None, tolerance: float
-) -> Minimum:
-    if not local:
-        partition = Partition(lattice, Source(masses, lattice.periodic), np.asarray(field))
-        return Minimum(field, None, partition, partition.masses * (partition.masses > ROUND_OFF))
-    sites = Sites(local, field, guess.sites.log_u) if guess and guess.sites else Sites.guessed(local, field, masses)
-    sites, last = _minimise(lattice, masses, sites, tolerance / 100, tolerance)
-    return Minimum(field, sites, last.partition, sites.wanted, last.residual, last.iterations)
+
+@dataclass(frozen=True)
+class Objective:
+    """The cost of moving `masses` on the lattice, plus the local energy, plus ∫ `confining` q."""
+
+    lattice: Lattice
+    masses: Array
+    local: Local | None
+    confining: Array | float
+    tolerance: float
+
+    def minimum(self, field: Array | float, guess: Minimum | None) -> Minimum:
+        """With `field` in place of the confining potential."""
+        if not self.local:
+            partition = Partition(self.lattice, Source(self.masses, self.lattice.periodic), np.asarray(field))
+            return Minimum(field, None, partition, partition.masses * (partition.masses > ROUND_OFF))
+        if guess and guess.sites:
+            sites = Sites(self.local, field, guess.sites.log_u)
+        else:
+            sites = Sites.guessed(self.local, field, self.masses)
+        sites, last = _minimise(self.lattice, self.masses, sites, self.tolerance / 100, self.tolerance)
+        return Minimum(field, sites, last.partition, sites.wanted, last.residual, last.iterations)
 
 
 def _minimise(lattice: Lattice, masses: Array, guess: Sites, aim: float, tolerance: float) -> tuple[Sites, Iterate]:
@@ -61,8 +80,7 @@ def _minimise(lattice: Lattice, masses: Array, guess: Sites, aim: float, toleran
         sites, now = ascend(source, sites, now, done, TRIES)
     if now.residual > 0.01:
         if coarse := coarser(lattice):
-            rough = pooled(masses, coarse.shape)
-            rough /= rough.sum()
+            rough = pooled_shares(masses, coarse.shape)
             sites = guess.refined(_minimise(coarse, rough, guess.pooled(rough), 1e-3, 1e-2)[0], lattice)
         else:
             sites = guess.settled()

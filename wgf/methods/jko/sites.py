@@ -4,7 +4,7 @@ import numpy as np
 
 from wgf.methods.jko.local import FLOOR, Local
 from wgf.problem.arrays import Array
-from wgf.transport.levels import interpolated, pooled
+from wgf.transport.levels import averaged, interpolated
 from wgf.transport.partition import Lattice
 
 
@@ -44,10 +44,7 @@ class Sites:
 
     def pooled(self, masses: Array) -> "Sites":
         """On the coarser lattice that has these masses."""
-        field = self.field
-        if isinstance(field, np.ndarray):
-            field = pooled(field, masses.shape) * (masses.size / field.size)
-        return Sites.guessed(self.local.pooled(masses.shape), field, masses)
+        return Sites.guessed(self.local.pooled(masses.shape), averaged(self.field, masses.shape), masses)
 
     def refined(self, rough: "Sites", lattice: Lattice) -> "Sites":
         """With the potential of sites on a coarser lattice."""

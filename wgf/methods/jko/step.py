@@ -9,7 +9,7 @@ from wgf.errors import SolverError
 from wgf.methods.jko.coupling import couple
 from wgf.methods.jko.functional import Functional
 from wgf.methods.jko.local import Local
-from wgf.methods.jko.minimiser import Minimum, minimise_in
+from wgf.methods.jko.minimiser import Minimum, Objective
 from wgf.problem.arrays import Array
 from wgf.problem.grid import Grid
 from wgf.problem.grid_energy import GridEnergy
@@ -27,20 +27,17 @@ class JKOStep:
     def __init__(
         self, energy: Functional | GridEnergy, start: Array, tau: float, tolerance: float, guess: Minimum | None = None
     ) -> None:
-        energy = energy if isinstance(energy, Functional) else Functional(energy.grid, (energy,))
+        energy = energy if isinstance(energy, Functional) else Functional.alone(energy)
         self._grid, self._mass = grid, mass = energy.grid, energy.mass
-        self._speed = tau * energy.speed * energy.unit
+        self._speed = tau * energy.speed
         lattice = Lattice.of(grid, 1 / (2 * self._speed))
         shares = np.atleast_2d(start) * (grid.cell_volume / mass)
         local = Local.of(energy, lattice) if energy.diffusions else None
-
-        def minimise(field: Array | float, guess: Minimum | None) -> Minimum:
-            return minimise_in(field, local, lattice, shares, guess, tolerance)
-
-        if energy.interaction:
-            self.minimum = couple(energy, minimise, shares, guess, tolerance)
+        objective = Objective(lattice, shares, local, energy.confining, tolerance)
+        if energy.induced:
+            self.minimum = couple(objective, energy.induced, guess)
         else:
-            self.minimum = minimise(energy.confining, guess)
+            self.minimum = objective.minimum(energy.confining, guess)
         self.residual, self.iterations = self.minimum.residual, self.minimum.iterations
         if not self.residual <= tolerance:
             raise SolverError(
