@@ -26,6 +26,7 @@ class StalledError(UnresolvedError):
 
 class Backward(ABC):
     _least_outflow: float  # the rate at which the slowest node empties
+    _most_outflow = np.inf  # that of the fastest, which bounds how much of a first step's change is error
 
     def __init__(self, weights: Array, start: Array, tolerance: float, speed: float) -> None:
         self._weights, self._allowance, self._first = weights, max(tolerance / 30, 2e-14), 1e-3 * tolerance / speed
@@ -36,7 +37,8 @@ class Backward(ABC):
 
     def _restart(self) -> None:
         """Forget the past."""
-        self._history, self._size = History((self._weights * self.q).ravel()), StepSize(self._first)
+        self._history = History((self._weights * self.q).ravel())
+        self._size = StepSize(max(self._first, 1e-11 * self.time))
 
     @abstractmethod
     def _solve(self, q: Array, past: Array, tau: float, step: float, time: float) -> Array | None:
@@ -73,7 +75,7 @@ class Backward(ABC):
         history.trial[:] = (self._weights * q).ravel()
 
         if len(history) == 1:
-            errors = {1: float(np.abs(history.trial - history.latest).sum())}
+            errors = {1: float(np.abs(history.trial - history.latest).sum()) * min(step * self._most_outflow, 1)}
         else:
             orders = [k for k in (order - 1, order, order + 1) if 1 <= k <= HIGHEST_ORDER and k < len(history)]
             errors = {k: history.local_error(step, k, self._scratch) for k in orders}

@@ -42,15 +42,18 @@ class Run(ABC):
 
     def advance(self, goal: float, longest_tail: float = np.inf) -> Iterator[Busy]:
         for record in self._march(goal):
-            self._steps.append((time := self.time, record))
-            if time == goal or len(self._steps) % 5 == 0:
+            self._steps.append((self.time, record))
+            if self.time == goal or len(self._steps) % 5 == 0:
                 self.tails = self.space.tail(self.q)
-                # A brief layer, as where the start is not level at a wall, does harm in proportion to its thickness.
-                weighed = [tail * (math.sqrt(time / goal) if time < goal else 1) for tail in self.tails]
+                weighed = [tail * self._weight(goal) for tail in self.tails]
                 self.worst_tails = list(map(max, weighed, self.worst_tails))
                 if not max(weighed) <= longest_tail or self.blind(longest_tail):
                     raise UnresolvedError
                 yield Busy()
+
+    def _weight(self, goal: float) -> float:
+        """A brief layer, as where the start is not level at a wall, does harm in proportion to its thickness."""
+        return math.sqrt(self.time / goal)
 
     def take_steps(self) -> list[tuple[float, dict[str, float]]]:
         """The end of each step since the last call, and its record."""

@@ -12,11 +12,21 @@ DEGREE = 9
 
 def interpolate_log(log: Array, grid: Grid) -> Callable[..., Array]:
     """A spline of the logs or of the values, whichever is smoother: tails favour the one, and zeros the other."""
-    from scipy.interpolate import NdBSpline, make_interp_spline
-
     values = np.exp(log)
     in_logs = np.isfinite(log).all() and _roughness(log, values) <= _roughness(values, np.ones(grid.shape))
-    coefficients, splines = log if in_logs else values, []
+    spline = interpolate(log if in_logs else values, grid)
+
+    @np.errstate(divide="ignore")
+    def at(*points: Array) -> Array:
+        return spline(*points) if in_logs else np.log(np.maximum(spline(*points), 0))
+
+    return at
+
+
+def interpolate(values: Array, grid: Grid) -> Callable[..., Array]:
+    from scipy.interpolate import NdBSpline, make_interp_spline
+
+    coefficients, splines = values, []
     for axis in grid.axes:
         nodes, degree = axis.centres, min(DEGREE, axis.cells - 1)
         if axis.periodic:
@@ -30,9 +40,7 @@ def interpolate_log(log: Array, grid: Grid) -> Callable[..., Array]:
             axis.centres[0] + (x - axis.centres[0]) % axis.length if axis.periodic else x
             for axis, x in zip(grid.axes, points, strict=True)
         ]
-        found = spline(np.stack(np.broadcast_arrays(*inside), -1))
-        with np.errstate(divide="ignore"):
-            return found if in_logs else np.log(np.maximum(found, 0))
+        return spline(np.stack(np.broadcast_arrays(*inside), -1))
 
     return at
 

@@ -1,6 +1,7 @@
 """The law of a free energy."""
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
 from functools import partial
 from typing import NamedTuple
 
@@ -11,7 +12,7 @@ from wgf.methods.spectral.backward import signed
 from wgf.methods.spectral.flow import LEAST_LOG_TARGET, force_at
 from wgf.methods.spectral.general.convolution import Convolution
 from wgf.methods.spectral.general.kernel import Factors
-from wgf.methods.spectral.general.laws import Law, Push, State
+from wgf.methods.spectral.general.laws import Law, Push, State, smoothed
 from wgf.methods.spectral.modes import refusal
 from wgf.methods.spectral.space import Space
 from wgf.problem.arrays import Array
@@ -41,7 +42,9 @@ class Descent(Law):
             stated.append(as_divergence(power, space.grid, problem.mass))
         if (entropy := energy.term(Entropy)) and entropy.diffusion:
             stated.append(FDivergence("reverse-kl", "uniform", entropy.diffusion))
-        self.terms, self._confinement = list(map(self._spreading, stated)), energy.term(Confinement)
+        self.terms, confinement = list(map(self._spreading, stated)), energy.term(Confinement)
+        self._confinement = confinement and smoothed(confinement.field, space.grid)
+        self._mobility_field = problem.mobility and smoothed(problem.mobility, space.grid, 0.0)
         self.convolution = Convolution(kernel, space, problem.mass) if kernel else None
         self.linear = not (kernel or problem.fisher_rao) and all(term.divergence.linear for term in self.terms)
         self._mobility = self.conductance(0, space.positions, 0.0)
@@ -59,14 +62,14 @@ class Descent(Law):
         self._potential = self.space.evaluate(partial(self._confining, t))
         self._forces = [-force for force in self._downhill(partial(self._confining, t))]
 
-    def freeze(self, q: Array) -> None:
-        """Replace the interaction by the fixed potential that it has at q."""
-        self._potential, self._forces = self._field(q)
-        self.convolution = None
-
-    def thaw(self, convolution: Convolution) -> None:
-        self.convolution = convolution
-        self.set_time(0.0)
+    @contextmanager
+    def frozen(self, q: Array) -> Iterator[None]:
+        own = self._potential, self._forces, self.convolution
+        self._potential, self._forces, self.convolution = *self._field(q), None
+        try:
+            yield
+        finally:
+            self._potential, self._forces, self.convolution = own
 
     def profiles(self, t: float) -> list[LogFunction]:
         functions: list[LogFunction] = [partial(self._confining, t)] if self._confinement else []
@@ -149,11 +152,11 @@ class Descent(Law):
 
     def _confining(self, t: float, *points: Array) -> Array:
         with under("energy", "potential"):
-            return self._confinement.field.at(self.space.grid, points, t=t) if self._confinement else np.zeros(())
+            return self._confinement.at(self.space.grid, points, t=t) if self._confinement else np.zeros(())
 
     def _mobility_at(self, *points: Array) -> Array:
         with under("mobility"):
-            return self.problem.mobility.at(self.space.grid, points) if self.problem.mobility else np.ones(())
+            return self._mobility_field.at(self.space.grid, points) if self._mobility_field else np.ones(())
 
 
 def _held(log_p: Array) -> Array:

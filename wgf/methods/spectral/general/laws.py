@@ -5,14 +5,21 @@ a = D^(1-s) and C = -b q, where s is 1 for Itô, 1/2 for Stratonovich and 0 for 
 """
 
 from abc import ABC, abstractmethod
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager
+from copy import copy
 from dataclasses import dataclass
 from functools import partial
 from typing import NamedTuple
 
+import numpy as np
+
 from wgf.methods.spectral.space import Space
 from wgf.problem.arrays import Array
 from wgf.problem.densities.base import LogFunction
+from wgf.problem.densities.splines import interpolate
+from wgf.problem.field import Field
+from wgf.problem.grid import Grid
 from wgf.problem.problem import Problem
 from wgf.problem.sde import SDE
 
@@ -62,11 +69,26 @@ class Law(ABC):
     def profiles(self, t: float) -> list[LogFunction]:
         """The user's functions of position, in all of which the nodes must miss nothing."""
 
+    @contextmanager
+    def frozen(self, q: Array) -> Iterator[None]:
+        """For a while, replace any interaction by the fixed potential that it has at q."""
+        yield
+
+
+def smoothed(field: Field, grid: Grid, least: float = -np.inf) -> Field:
+    """An array is joined by a spline, which is kept from dipping below `least`."""
+    if not field.tabulated:
+        return field
+    spline = interpolate(field.values(*grid.mesh), grid)
+    return Field(lambda *points: np.maximum(spline(*points), least))
+
 
 class Stochastic(Law):
     def __init__(self, problem: Problem, space: Space, sde: SDE) -> None:
         super().__init__(problem, space)
-        self._sde = sde
+        self._sde = copy(sde)
+        self._sde.drift = [smoothed(field, space.grid) for field in sde.drift]
+        self._sde.diffusion = [smoothed(field, space.grid, 0.0) for field in sde.diffusion]
 
     def conductance(self, axis: int, positions: Sequence[Array], t: float) -> Array:
         return self.space.evaluate(partial(self._diffusion, axis, t), positions) ** (1 - self._sde.share)

@@ -40,7 +40,7 @@ class GeneralOutput(Output[GeneralRun]):
         more: dict[str, float | Array] = {"mass": mass * left, "mean": mean, "covariance": covariance}
         more["current"] = np.stack(list(map(space.on_grid, currents)), -1) * (mass / self._volume)
         if self.grid.absorbing:
-            more |= {"absorbed": mass * run.stepper.ledger[:-1], "time_inside": float(run.stepper.ledger[-1])}
+            more |= {"absorbed": run.absorbed, "time_inside": float(run.stepper.ledger[-1])}
         if isinstance(law, Descent):
             # Where q is below its own error it is not divided by.
             noise = max(self.tolerance * left / 100, -10 * q.min(), *space.tail(q), 1e-200)

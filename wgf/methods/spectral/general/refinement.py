@@ -11,13 +11,13 @@ import numpy as np
 from wgf.errors import SolverError
 from wgf.methods.base import Busy
 from wgf.methods.spectral import modes
-from wgf.methods.spectral.flow import UnresolvedError
+from wgf.methods.spectral.general.collapse import blow_up_time, can_collapse
 from wgf.methods.spectral.general.descent import Descent
 from wgf.methods.spectral.general.kernel import Factors, separate
 from wgf.methods.spectral.general.laws import Law, Stochastic
 from wgf.methods.spectral.general.output import GeneralOutput
 from wgf.methods.spectral.general.run import GeneralRun
-from wgf.methods.spectral.general.steady import SteadyRun
+from wgf.methods.spectral.general.steady import LONGEST, SteadyRun, remembers
 from wgf.methods.spectral.refinement import SCOUT_TOLERANCE, Plan, Refinement
 from wgf.methods.spectral.space import Space
 from wgf.problem.arrays import Array
@@ -27,6 +27,7 @@ from wgf.problem.terms import Interaction
 
 MOST_IN_ALL = 256**2
 MOST_IF_HARD = 600  # on an axis with no diffusion, or with an interaction between walls, whose cost is its cube
+IN_SIGHT = 0.8  # of the time of a blow-up, up to which snapshots are still sought
 LOOKOUT = {1: (512,), 2: (128, 128)}  # the modes of the rough run that looks for a blow-up
 
 
@@ -42,8 +43,8 @@ class GeneralRefinement(Refinement[GeneralRun]):
         self._problem, self._linear, self._densities = problem, False, {"start": problem.initial}
         self._interaction = None if isinstance(problem.law, SDE) else problem.law.term(Interaction)
         self._stops = np.empty(0) if problem.steady else problem.stops(float(times[-1]))
-        self._looked_ahead, self._doom = False, math.inf
-        if problem.steady and not self._interaction:  # the start has no bearing, and may be rough
+        self._doom: float | None = None  # the time of a blow-up, once one has been looked for
+        if problem.steady and not remembers(problem):  # the start has no bearing, and may be rough
             self._densities = {}
 
     @cached_property
@@ -52,7 +53,7 @@ class GeneralRefinement(Refinement[GeneralRun]):
 
     @cached_property
     def _diffuses(self) -> list[bool]:
-        law = self._law(Space(self._grid, self._grid.shape, [True] * self._grid.ndim), None)
+        law = self._law(Space(self._grid, [64] * self._grid.ndim, [True] * self._grid.ndim), None)
         return list(map(law.diffuses, range(self._grid.ndim)))
 
     def _far_from_walls(self, axis: int) -> bool:
@@ -60,6 +61,13 @@ class GeneralRefinement(Refinement[GeneralRun]):
         if not self._densities:
             return isinstance(self._problem.law, SDE) and not self._diffuses[axis]
         return "absorbing" not in self._grid.axes[axis].walls and super()._far_from_walls(axis)
+
+    def _space(self, plan: Plan, share: float = 1) -> Space:
+        """Drift alone cannot move the sawtooth that an even number of Fourier modes has, so such counts are odd."""
+        space = super()._space(plan, share)
+        axes = zip(space.shape, plan.periodic, self._diffuses, strict=True)
+        shape = [size | (wraps and not diffuses) for size, wraps, diffuses in axes]
+        return space if self._fixed else Space(self._grid, shape, plan.periodic)
 
     def _law(self, space: Space, kernel: list[Factors] | None) -> Law:
         law = self._problem.law
@@ -89,19 +97,18 @@ class GeneralRefinement(Refinement[GeneralRun]):
     def _better(self, plan: Plan, run: GeneralRun, error: float) -> Generator[Busy, None, Plan]:
         if isinstance(run, SteadyRun) and run.resolved and plan.failures:
             raise modes.refusal(run.trouble())
-        convolution = self._problem.free_energy.convolution if self._interaction else None
-        if convolution and convolution.collapses and not self._looked_ahead:
-            yield from self._look_ahead(plan)
-        with suppress(*[SolverError] * (self._doom < math.inf)):
-            if not self._times[self._output.done] > 0.6 * self._doom:
+        if self._doom is None:
+            self._doom = yield from self._look_ahead(plan, run)
+        if self._doom == math.inf:
+            return (yield from super()._better(plan, run, error))
+        if self._times[self._output.done] < IN_SIGHT * self._doom:
+            with suppress(SolverError):
                 return (yield from super()._better(plan, run, error))
         raise modes.refusal(f"its peak grows ever faster, toward a blow-up at about t = {self._doom:.2g}")
 
-    def _look_ahead(self, plan: Plan) -> Generator[Busy, None, None]:
-        self._looked_ahead = True
+    def _look_ahead(self, plan: Plan, run: GeneralRun) -> Generator[Busy, None, float]:
+        if not (isinstance(run.law, Descent) and can_collapse(run.law)):
+            return math.inf
         shape = tuple(map(max, plan.shape, LOOKOUT[self._grid.ndim]))
         scout = self._companion(replace(plan, shape=shape), 1, SCOUT_TOLERANCE, None)
-        try:
-            yield from scout.advance(float(self._times[-1]), 0.03)
-        except UnresolvedError:
-            self._doom = scout.blow_up() or math.inf
+        return (yield from blow_up_time(scout, min(float(self._times[-1]), LONGEST / scout.stepper.speed)))

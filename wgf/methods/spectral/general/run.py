@@ -13,11 +13,14 @@ from wgf.methods.spectral.flow import face_force
 from wgf.methods.spectral.general.laws import Law
 from wgf.methods.spectral.general.stepper import Stepper
 from wgf.methods.spectral.general.transport import Transport
+from wgf.methods.spectral.modes import refusal
 from wgf.methods.spectral.run import Run
 from wgf.methods.spectral.series import WallReachedError
 from wgf.methods.spectral.space import Space
 from wgf.problem.arrays import Array
 from wgf.problem.densities.base import Density, LogFunction
+
+ROUGH_SEAM = 8  # beyond which ignored walls shed ripples that diffusion does not damp
 
 
 class GeneralRun(Run):
@@ -25,11 +28,10 @@ class GeneralRun(Run):
 
     def __init__(self, law: Law, stops: Array, end: float, tolerance: float, watch: float | None) -> None:
         """`watch` is the error that blind spots and ignored walls may cause, or None if another run looks for them."""
-        self.law, self.transport, self._stops, self._watch = law, Transport(law), stops, watch
+        self.law, self.transport, self.stops, self._watch = law, Transport(law), stops, watch
         self.start_function, self.tolerance = law.space.normalised(self._initial()), tolerance
         super().__init__(law.space, np.exp(law.space.evaluate(self.start_function)), 1.0)
         self.stepper = Stepper(self.transport, self.q, tolerance, end)
-        self.peaks = [(0.0, float(self.q.max()))]  # with their times
         self._heights, self._most = np.zeros(self.q.shape), self.q
         self._look(0.0)
 
@@ -40,43 +42,46 @@ class GeneralRun(Run):
     def harm(self) -> float:
         return float((self._heights * self._most).max())
 
+    @property
+    def absorbed(self) -> Array:
+        return self.law.problem.mass * np.maximum(self.stepper.ledger[:-1], 0)
+
     def _march(self, goal: float) -> Iterator[dict[str, float]]:
-        grid, mass = self.space.grid, self.law.problem.mass
+        grid = self.space.grid
         keys = list(map(step_key, grid.wall_names)) if grid.absorbing else []
-        for time, products in self.stepper.through(self._stops, goal):
+        for time, products in self.stepper.through(self.stops, goal):
             self.time, self.q = time, self.stepper.q
-            self.peaks.append((time, float(self.q.max())))
-            if self.law.timed and (time == goal or len(self.peaks) % 20 == 0 or time in self._stops):
+            if self.law.timed and (time == goal or len(self._steps) % 20 == 0 or time in self.stops):
                 self._look(time)
             self._guard()
-            yield {"iterations": products, **dict(zip(keys, (mass * self.stepper.ledger).tolist(), strict=False))}
+            yield {"iterations": products, **dict(zip(keys, self.absorbed.tolist(), strict=False))}
+
+    def _weight(self, goal: float) -> float:
+        """The first layer at an absorbing wall is as high as the start, but soon gone. The twin tells what it did."""
+        return min(self.time / min(goal, 100 / self.stepper.speed), 1)
 
     def _look(self, t: float) -> None:
         if self._watch:
             self._heights = reduce(np.maximum, (_unseen(self.space, f) for f in self.law.profiles(t)), self._heights)
             self._heights[self._heights < self._watch / 100] = 0
+            for axis, (line, slope) in enumerate(zip(self.transport.lines, self.law.state(self.q).slopes, strict=True)):
+                if self.space.ignored_walls[axis].any() and self.law.diffuses(axis) and line.seam(slope) > ROUGH_SEAM:
+                    raise WallReachedError(axis)
 
     def _guard(self) -> None:
         if self._watch:
             self._most = np.maximum(self._most, self.q)
             for axis, density in enumerate(self.space.ignored_walls @ np.abs(self.q.ravel())):
                 if density > self._watch / 2 and density > 30 * max(self.space.tail(self.q)):
-                    raise WallReachedError(axis)
+                    if self.law.diffuses(axis):
+                        raise WallReachedError(axis)
+                    cause = f"mass reaches a wall with no diffusion along {'xy'[axis]} to keep it smooth there"
+                    raise refusal(cause, "Try a larger box")
 
     def _distance(self, twin: Self) -> float:
-        return super()._distance(twin) + float(np.abs(self.stepper.ledger - twin.stepper.ledger)[:-1].max())
-
-    def blow_up(self) -> float | None:
-        """When the peak would be infinite, if it has lately doubled three times, each much sooner than the last."""
-        times, peaks = np.transpose(self.peaks)
-        lowest = int(peaks.argmin())
-        if peaks[-1] < 8 * peaks[lowest]:
-            return None
-        rising = np.maximum.accumulate(peaks[lowest:])
-        first, second, last = np.diff(
-            np.interp(-(peaks[-1] ** -1) * np.array([8, 4, 2, 1]), -1 / rising, times[lowest:])
-        )
-        return self.time + last * last / (second - last) if last < 0.75 * second < 0.75**2 * first else None
+        """It counts the mass gone by each wall, and the time inside as a share of itself."""
+        *gone, stayed = np.abs(self.stepper.ledger - twin.stepper.ledger).tolist()
+        return max(super()._distance(twin), *gone, stayed / (self.stepper.ledger[-1] or 1))
 
     def trouble(self) -> str:
         if self.space.grid.absorbing and self.time < 1 / self.stepper.speed:

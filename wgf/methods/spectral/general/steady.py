@@ -1,8 +1,8 @@
 """Steady states.
 
-Without an interaction there is one, which is found directly. A twin seeks it from another density, so the two differ
-if it is not unique after all, or if a barrier is too high for mass to be seen to cross it. With an interaction the
-flow is followed until it rests, and the state must then be the one that its own potential, held fixed, gives.
+Where the start has no bearing there is one, which is found directly. A twin seeks it from another density, so the two
+differ if it is not unique after all, or if a barrier is too high for mass to be seen to cross it. Otherwise the flow
+is followed until it rests, and the state must then be the one that its own potential, held fixed, gives.
 """
 
 from collections.abc import Iterator
@@ -11,13 +11,19 @@ from typing import Self
 
 import numpy as np
 
-from wgf.methods.spectral.general.descent import Descent
 from wgf.methods.spectral.general.run import GeneralRun
 from wgf.methods.spectral.modes import refusal
 from wgf.problem.arrays import Array
 from wgf.problem.densities import Density, Uniform
+from wgf.problem.problem import Problem
+from wgf.problem.terms import Energy, Interaction
 
 LONGEST = 1e9  # times the first time scale
+
+
+def remembers(problem: Problem) -> bool:
+    """May the steady state depend on the start?"""
+    return not problem.wasserstein or (isinstance(problem.law, Energy) and bool(problem.law.term(Interaction)))
 
 
 class SteadyRun(GeneralRun):
@@ -25,41 +31,42 @@ class SteadyRun(GeneralRun):
     _drift = 0.0  # from where the flow rested to where its potential leads
 
     def _initial(self) -> Density:
-        return super()._initial() if isinstance(self.law, Descent) and self.law.convolution else Uniform()
+        problem = self.law.problem
+        return problem.initial if remembers(problem) else problem.divergence.target if problem.divergence else Uniform()
 
     def _march(self, goal: float) -> Iterator[dict[str, float]]:
-        law = self.law
-        interaction = law.convolution if isinstance(law, Descent) else None
-        if isinstance(law, Descent) and interaction:
+        remembering = remembers(self.law.problem)
+        if remembering:
             yield from self._rest()
-            law.freeze(self.q)
-        rested = self.q
+        rested, products = self.q, 0
         try:
-            products = sum(self.stepper.settle(self._other() if self.elsewhere else rested))
+            if self.law.problem.wasserstein:  # else no barrier can hold the flow up
+                with self.law.frozen(rested):
+                    products = sum(self.stepper.settle(self._other() if self.elsewhere else rested))
         finally:
             self.time, self.q = goal, self.stepper.q
             self.tails = self.worst_tails = self.space.tail(self.q)
-        if isinstance(law, Descent) and interaction:
-            law.thaw(interaction)
-            self._drift = self._gap(rested)
+        self._drift = self._gap(rested) if remembering else 0.0
         self._guard()
         yield {"iterations": products}
 
     def _rest(self) -> Iterator[dict[str, float]]:
-        horizon, calm = 1 / self.stepper.speed, 0
+        """Follow the flow until it moves little and ever less, in spans that each triple the time."""
+        horizon, calm, moved = 1 / self.stepper.speed, 0, 0.0
         while calm < 2:
             if horizon * self.stepper.speed > LONGEST:
                 raise refusal("the flow does not come to rest")
             before = self.q
             yield from super()._march(horizon)
-            horizon, calm = 3 * horizon, calm + 1 if self._gap(before) < self.tolerance else 0
+            still = self._gap(before) < np.clip(moved, self.tolerance / 30, self.tolerance)
+            horizon, calm, moved = 3 * horizon, calm + 1 if still else 0, self._gap(before)
 
     def _gap(self, other: Array) -> float:
         return float((self.space.weights * np.abs(self.q - other)).sum())
 
     def _other(self) -> Array:
-        """A density with no symmetry, of which every part of the box has a share."""
-        q = reduce(np.multiply.outer, (np.exp(np.sin(2 * np.pi * basis.nodes + 1)) for basis in self.space.bases))
+        """A density with no symmetry, whose mass is shared out otherwise than that of the run's own start."""
+        q = self.q * reduce(np.multiply.outer, (np.exp(np.sin(2 * np.pi * b.nodes + 1)) for b in self.space.bases))
         return q / (self.space.weights * q).sum()
 
     def _distance(self, twin: Self) -> float:

@@ -27,12 +27,12 @@ class Stepper(Backward):
         # About the rate at which the start changes, if it has features a few nodes wide.
         speed = float((space.weights * np.minimum(start * self._outflow, 1e6 * np.median(self._outflow))).sum())
         self.speed = speed / max(space.shape) + self._law.problem.fisher_rao + 1 / end or 1.0
-        self.ledger, self._factored_for = np.zeros(2 * start.ndim + 1), np.nan
+        self.ledger = np.zeros(2 * start.ndim + 1)
         super().__init__(space.weights, start, tolerance, self.speed)
 
     def _restart(self) -> None:
         super()._restart()
-        self._accounts, self._last = History(self.ledger), 0.0
+        self._accounts, self._last, self._factored_for = History(self.ledger), 0.0, np.nan
 
     def through(self, stops: Array, goal: float) -> Iterator[tuple[float, int]]:
         """`advance`, but starting afresh at each of the `stops` on the way."""
@@ -52,7 +52,7 @@ class Stepper(Backward):
             self.ledger, self._last = self._accounts.latest.copy(), self._trial_step
         elif SUDDEN * shorter < self._last and self._law.timed:
             self._restart()
-            return min(shorter, self._first)
+            return self._size.length
         return shorter
 
     def _solve(self, q: Array, past: Array, tau: float, step: float, time: float) -> Array | None:
@@ -81,7 +81,7 @@ class Stepper(Backward):
             state = law.state(q)
             if self._stale(iteration > 1 or not 1 / 3 < tau / self._factored_for < 3):
                 self._inverse, self._outflow = self._transport.inverse(state, tau), self._transport.outflow(state)
-                self._factored_for = tau
+                self._factored_for, self._most_outflow = tau, float(self._outflow.max()) + self.speed
             residual = (past - q) / tau + self._balanced(self._transport.rate(state)[0], q)
             rhs = (scale * self._inverse(residual)).ravel()
             size = float(np.linalg.norm(rhs))

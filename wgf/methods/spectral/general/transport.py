@@ -26,7 +26,10 @@ class Line:
 
     def set_time(self, t: float) -> None:
         positions, axis = list(self._law.space.positions), self._axis
-        positions[self._index] = np.append(axis.low + axis.length * self._basis.faces, [axis.low, axis.high])
+        ends = [
+            side if side in self._walls else self._basis.nodes[-side] for side in (0, 1)
+        ]  # a closed one is not used
+        positions[self._index] = np.minimum(axis.low + axis.length * np.append(self._basis.faces, ends), axis.high)
         conductance = self._law.conductance(self._index, positions, t).swapaxes(self._index, -1) / axis.length
         self._on_faces, self._on_walls = conductance[..., :-2], conductance[..., -2:]
 
@@ -42,6 +45,12 @@ class Line:
             rate -= np.multiply.outer(flux, wall.sink)
             exits[side] = (self._across * flux).sum() / self._axis.length
         return rate.swapaxes(self._index, -1) / self._axis.length
+
+    def seam(self, slope: Push) -> float:
+        """By how much the drift's cell Péclet number jumps from one wall to the other."""
+        diffusivity, velocity = (array.swapaxes(self._index, -1)[..., [0, -1]] for array in slope)
+        peclet = velocity / (self._on_walls * diffusivity * self._basis.size + 1e-100)
+        return float(np.abs(np.diff(peclet)).max())
 
     def hops(self, slope: Push) -> tuple[Array, np.ndarray]:
         """The rates at which mass leaves each node downward and upward, and the nodes that it goes to, or -1."""
@@ -77,14 +86,14 @@ def _fitted(diffusion: Array, drift: Array) -> Array:
 class Transport:
     def __init__(self, law: Law) -> None:
         self.law, self._weights = law, law.space.weights
-        self._lines, self._time = [Line(law, index) for index in range(self._weights.ndim)], np.nan
+        self.lines, self._time = [Line(law, index) for index in range(self._weights.ndim)], np.nan
         self.set_time(0.0)
 
     def set_time(self, t: float) -> None:
         if t != self._time and (self.law.timed or np.isnan(self._time)):
             self._time = t
             self.law.set_time(t)
-            for line in self._lines:
+            for line in self.lines:
                 line.set_time(t)
 
     def rate(self, state: State) -> tuple[Array, Array]:
@@ -101,7 +110,7 @@ class Transport:
 
     def _divergence(self, pushes: Sequence[Push], state: State, source: Array | float) -> tuple[Array, Array]:
         exits = np.zeros((len(pushes), 2))
-        rate = np.asarray(sum(map(Line.rate, self._lines, pushes, state.slopes, exits), source))
+        rate = np.asarray(sum(map(Line.rate, self.lines, pushes, state.slopes, exits), source))
         return rate, exits.ravel()
 
     def outflow(self, state: State) -> Array:
@@ -122,5 +131,5 @@ class Transport:
         return lambda residual: solve((weights * residual).ravel()).reshape(weights.shape) / weights
 
     def _hops(self, state: State) -> tuple[Array, np.ndarray]:
-        rates, neighbours = zip(*map(Line.hops, self._lines, state.slopes), strict=True)
+        rates, neighbours = zip(*map(Line.hops, self.lines, state.slopes), strict=True)
         return np.concatenate(rates), np.concatenate(neighbours)
