@@ -69,14 +69,13 @@ class Blob(Sampler):
         mesh = energy.grid
         widths = 2 * np.array([axis.width for axis in mesh.axes])  # which hides the noise of counting
 
-        def stepped(density: Array, tau: float) -> Array:
-            return JKOStep(energy, density, tau, TOLERANCE).density
-
         def size(change: Array) -> float:
             return mesh.integrate(np.abs(smoothed(change, mesh, widths)))
 
         try:
-            whole, halves = stepped(before, length), stepped(stepped(before, length / 2), length / 2)
+            first = JKOStep(energy, before, length / 2, TOLERANCE)
+            second = JKOStep(energy, first.density, length / 2, TOLERANCE, first.minimum)
+            whole, halves = JKOStep(energy, before, length, TOLERANCE, second.minimum).density, second.density
         except SolverError:
             if last:
                 raise
