@@ -9,6 +9,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 from scipy import linalg, optimize
 
+import wgf
 from wgf import InputError, SolverError
 from wgf.descent import direction, gradient_flow, minimize
 
@@ -147,6 +148,48 @@ def test_as_a_method_of_scipy():
     assert result.success and result.x == pytest.approx([3, 3]) and len(seen) == result.nit < 100
 
 
+def test_a_callback_may_take_scipys_result_and_stop_the_descent():
+    def enough(intermediate_result):
+        if intermediate_result.fun < 0.1:
+            raise StopIteration
+
+    result = optimize.minimize(bowl, [1, -2], method=minimize, callback=enough)
+    assert result.status == 99 and result.fun < 0.1 < bowl(result.path[-2])
+
+
+@pytest.mark.parametrize(
+    ("start", "units"),
+    [([1, 1e6], [1, 1e6]), ([0, 1e6], [1, 1e6]), ([1e-14, 1e-20], [1, 1]), ([1e-9, 0], [1e-9, 1e-9])],
+)
+def test_differences_suit_any_units(start, units):
+    first, second = minimize(lambda x: np.exp(x / units).sum(), start, step=1, maxiter=1).path
+    assert first - second == pytest.approx(np.exp(first / units) / units, rel=1e-5)
+
+
+def test_a_flow_may_leave_a_start_near_0():
+    assert gradient_flow(lambda x: (x - 1) ** 2, [1e-20], [1], lambda x: 2 * x - 2) == pytest.approx(1 - np.exp(-2))
+
+
+@pytest.mark.parametrize("natural", [False, True])
+def test_sphere_and_natural_steps_approach_the_fisher_rao_flow(natural):
+    grid = wgf.Grid((-2, 2), cells=16)
+    flow = wgf.FDivergence(target=wgf.Gaussian(1, 1)), wgf.Gaussian(-1, 2), grid, [1]
+    result = wgf.solve(*flow, wgf.FiniteVolume(1e-7), geometry="fisher-rao")
+    (start, end), p = result.density * grid.cell_volume, result.target * grid.cell_volume
+
+    def kl(q):
+        return q @ np.log(q / p)
+
+    def error(n):
+        if natural:
+            metric = {"jac": lambda q: np.log(q / p) - kl(q), "fisher": lambda q: np.diag(1 / q)}
+            return np.abs(minimize(kl, start, step=1 / n, maxiter=n, **metric).x - end).sum()
+        sphere = {"jac": lambda s: 2 * s * np.log(s**2 / p), "sphere": True}
+        return np.abs(minimize(lambda s: kl(s**2), start**0.5, step=0.25 / n, maxiter=n, **sphere).x ** 2 - end).sum()
+
+    assert error(100) / error(200) == pytest.approx(2, rel=0.03)
+
+
 def test_failures_are_reported():
     assert "diverge" in minimize(bowl, [1, 1], jac=slope, step=10).message
     assert not minimize(bowl, [1, 1], jac=slope, maxiter=3, tol=1e-9).success
@@ -165,6 +208,11 @@ def test_failures_are_reported():
         (lambda: minimize(bowl, [1, 2], jac=lambda x: x * np.nan), "the gradient"),
         (lambda: minimize(bowl, [1, 2], proximal=True, norm=2), "choose one"),
         (lambda: minimize(bowl, [1, 2], fisher=-np.eye(2)), "positive definite"),
+        (lambda: minimize(bowl, [1, 2], fisher=[[2, 0], [1, 2]]), "symmetric"),
+        (lambda: minimize(bowl, [1, 2], sphere=[1, 0]), "True or False"),
+        (lambda: minimize(bowl, [1, 2], jac="2-point"), "a function"),
+        (lambda: minimize(bowl, [1, 2], tol=-1), "tol"),
+        (lambda: minimize(slope, [1, 2]), "one number"),
         (lambda: minimize(bowl, [1, 2], step=-1), "step"),
         (lambda: minimize(bowl, [1, 2], bounds=[(0, 1)] * 2), "not supported"),
         (lambda: gradient_flow(bowl, [1, 2], [1, 0.5]), "increase"),

@@ -27,7 +27,7 @@ def direction(g: ArrayLike, norm: float | str = 2, sphere: ArrayLike | None = No
 
 
 def tangent(g: Array, norm: Norm, w: Array) -> Array:
-    if not (largest := np.abs(g).max()):
+    if not (largest := max(g.max(), -g.min())):
         return np.zeros_like(g)
     g = g / largest
     if norm == PNorm(2):
@@ -46,14 +46,15 @@ def tangent(g: Array, norm: Norm, w: Array) -> Array:
 
 def project(g: Array, w: Array) -> Array:
     """The part of g at right angles to w. A second pass keeps that true when little is left."""
+    square = np.vdot(w, w)
     for _ in range(2):
-        g = g - np.vdot(w, g) / np.vdot(w, w) * w
+        g = -np.vdot(w, g) / square * w + g
     return g
 
 
 def _normalised(d: Array, noise: float) -> Array:
     length = np.linalg.norm(d)
-    return d / length if length > noise else np.zeros_like(d)
+    return np.divide(d, length, out=d) if length > noise else np.zeros_like(d)
 
 
 def _balanced(g: Array, norm: Norm, normal: Array) -> Array:

@@ -1,5 +1,6 @@
 """Descent step by step, and in continuous time."""
 
+import inspect
 from collections.abc import Callable, Iterator, Sequence
 from numbers import Integral, Real
 from typing import Any
@@ -10,50 +11,10 @@ from scipy import integrate, linalg, optimize
 
 from wgf.descent.directions import project, tangent
 from wgf.descent.norms import Array, PNorm, as_norm, finite_array
+from wgf.descent.objective import Function, Objective
 from wgf.errors import InputError, SolverError
 
-Function = Callable[..., Any]
 Schedule = float | Sequence[float] | Callable[[int], float]
-
-
-class _Objective:
-    """f and its gradient, in any of SciPy's conventions."""
-
-    def __init__(self, f: Function, jac: Function | bool | None, args: tuple[Any, ...]) -> None:
-        self._f, self._jac, self._args = f, jac, args
-
-    def value(self, x: Array) -> float:
-        value = self._f(x, *self._args)
-        return np.asarray(value[0] if self._jac is True else value, float).item()
-
-    def gradient(self, x: Array) -> Array:
-        if self._jac:
-            found = self._f(x, *self._args)[1] if self._jac is True else self._jac(x, *self._args)
-            return finite_array(found, "the gradient", x.shape)
-        g = np.empty_like(x)
-        for index in np.ndindex(x.shape):
-            nudge = np.zeros_like(x)
-            nudge[index] = 6e-6 * (np.abs(x).max() or 1)
-            g[index] = (self.value(x + nudge) - self.value(x - nudge)) / (2 * nudge[index])
-        return finite_array(g, "the gradient")
-
-    def proximal(self, x: Array, step: float) -> Array:
-        """argmin |y - x|²/2α + f(y). Values find the basin, and the gradient the digits that they cannot."""
-
-        def total(y: Array) -> float:
-            return float(np.sum((y - x.ravel()) ** 2)) / 2 + step * self.value(y.reshape(x.shape))
-
-        def slope(y: Array) -> Array:
-            return y - x.ravel() + step * self.gradient(y.reshape(x.shape)).ravel()
-
-        rough = optimize.minimize(total, x.ravel(), jac=slope, method="L-BFGS-B", options={"ftol": 0, "gtol": 0})
-        try:
-            with np.errstate(divide="raise", invalid="raise"):
-                fine = optimize.root(slope, rough.x, method="df-sane", options={"ftol": 1e-7, "maxfev": 50}).x
-        except FloatingPointError:  # a step of 0: there are no more digits to find
-            fine = rough.x
-        better = linalg.norm(slope(fine)) < linalg.norm(rough.jac) and total(fine) <= rough.fun + 1e-13 * abs(rough.fun)
-        return (fine if better else rough.x).reshape(x.shape)
 
 
 def minimize(
@@ -69,7 +30,7 @@ def minimize(
     sphere: bool = False,
     proximal: bool = False,
     fisher: ArrayLike | Function | None = None,
-    callback: Callable[[Array], object] | None = None,
+    callback: Function | None = None,
     hess: object = None,
     hessp: object = None,
     bounds: object = None,
@@ -86,11 +47,15 @@ def minimize(
     """
     if bounds is not None or constraints:
         raise InputError("bounds and constraints are not supported; the one constraint is sphere=True")
+    if np.ndim(sphere):
+        raise InputError("expected True or False; the point on the sphere is x0", "sphere")
+    if tol is not None and not (isinstance(tol, Real) and float(tol) >= 0):
+        raise InputError(f"expected a number from 0 up, got {tol!r}", "tol")
     if proximal + (fisher is not None) + (sphere or norm is not None) > 1:
         raise InputError("choose one of `proximal`, `fisher`, and `norm` or `sphere`: each sets its own metric")
     if not isinstance(maxiter, Integral) or maxiter < 0:
         raise InputError(f"expected a whole number from 0 up, got {maxiter!r}", "maxiter")
-    objective, x = _Objective(f, jac, args), finite_array(x0, "x0")
+    objective, x = Objective(f, jac, args), finite_array(x0, "x0")
     measure = PNorm(2) if norm is None else as_norm(norm, x.shape)
     if sphere and not x.any():
         raise InputError("0 cannot be scaled onto the sphere; start anywhere else", "x0")
@@ -100,7 +65,7 @@ def minimize(
             return objective.proximal(x, length)
         g = objective.gradient(x)
         if fisher is not None:
-            return x - length * _natural(fisher(x, *args) if callable(fisher) else fisher, g)
+            return x - length * _natural(fisher(x, *objective.args) if callable(fisher) else fisher, g)
         if norm is None:
             return x - length * (project(g, x) if sphere else g)
         return x + length * (tangent(g, measure, x) if sphere else -measure.ascent(g))
@@ -113,13 +78,26 @@ def minimize(
             status, message = 2, "the iterates diverge; take shorter steps"
             break
         path.append(x / measure(x) if sphere else x)
-        if callback:
-            callback(path[-1].copy())
+        if callback and _stopped_by(callback, path[-1].copy(), objective):
+            status, message = 99, "`callback` raised StopIteration"
+            break
         if tol is not None and np.abs(path[-1] - path[-2]).max() <= tol:
             status, message = 0, "the last step was within `tol`"
             break
     outcome = {"success": not status, "status": status, "message": message, "nit": len(path) - 1}
     return optimize.OptimizeResult(x=path[-1], fun=objective.value(path[-1]), path=np.array(path), **outcome)
+
+
+def _stopped_by(callback: Function, x: Array, objective: Objective) -> bool:
+    """Call it by either of SciPy's conventions."""
+    try:
+        if set(inspect.signature(callback).parameters) == {"intermediate_result"}:
+            callback(intermediate_result=optimize.OptimizeResult(x=x, fun=objective.value(x)))
+        else:
+            callback(x)
+    except StopIteration:
+        return True
+    return False
 
 
 def _lengths(step: Schedule, count: int) -> Iterator[float]:
@@ -132,8 +110,11 @@ def _lengths(step: Schedule, count: int) -> Iterator[float]:
 
 
 def _natural(fisher: ArrayLike, g: Array) -> Array:
+    matrix = finite_array(np.atleast_2d(fisher), "fisher", (g.size, g.size))
+    if not linalg.issymmetric(matrix, atol=1e-6 * np.abs(matrix).max()):
+        raise InputError("the matrix must be symmetric; give all of it, not one triangle", "fisher")
     try:
-        factors = linalg.cho_factor(finite_array(np.atleast_2d(fisher), "fisher", (g.size, g.size)))
+        factors = linalg.cho_factor(matrix)
     except linalg.LinAlgError:
         raise InputError(
             "the matrix must be positive definite; add a small multiple of the identity", "fisher"
@@ -145,13 +126,13 @@ def gradient_flow(
     f: Function, x0: ArrayLike, times: ArrayLike, jac: Function | bool | None = None, args: tuple[Any, ...] = ()
 ) -> Array:
     """The trajectory of dx/dt = -grad f(x) from x0 at t = 0, with a row for each of `times`, to about 1e-8."""
-    objective, x, times = _Objective(f, jac, args), finite_array(x0, "x0"), finite_array(times, "times")
+    objective, x, times = Objective(f, jac, args), finite_array(x0, "x0"), finite_array(times, "times")
     if times.ndim > 1 or times[0] < 0 or not times[-1] or (np.diff(times) <= 0).any():
         raise InputError("expected times that increase from 0, such as [0, 0.5, 1]", "times")
     scale = np.abs(x).max() or 1.0
 
     def velocity(t: float, y: Array) -> Array:
-        if not np.abs(y).max() < 1e15 * scale:
+        if not np.abs(y).max() < 1e15 * max(scale, 1):
             raise SolverError(f"the flow runs off to infinity near t = {t:.6g}; end it earlier")
         return -objective.gradient(y.reshape(x.shape)).ravel()
 

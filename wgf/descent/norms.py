@@ -23,10 +23,13 @@ class PNorm:
         return PNorm(math.inf if self.p == 1 else 1 + 1 / (self.p - 1))
 
     def __call__(self, x: Array) -> float:
-        largest = float(np.abs(x).max())
+        sizes = np.abs(x, dtype=float)
+        largest = float(sizes.max())
         if self.p == math.inf or not largest:
             return largest
-        return largest * float((np.abs(x / largest) ** self.p).sum()) ** (1 / self.p)
+        sizes /= largest
+        sizes **= self.p
+        return largest * float(sizes.sum()) ** (1 / self.p)
 
     def ascent(self, g: Array) -> Array:
         """The unit d that maximises <g, d>, which is along g^[q/p]. Where several do, their mean; 0 for g = 0."""
@@ -34,9 +37,11 @@ class PNorm:
         if self.p == math.inf or not (largest := sizes.max()):
             return np.sign(g)
         sizes /= largest
-        powers = sizes ** (1 / (self.p - 1) if self.p > 1 else math.inf)
+        exponent = 1 / (self.p - 1) if self.p > 1 else math.inf
+        # A power that underflows is slow, and near p = 1 nearly all do.
+        powers = np.power(sizes, exponent, out=np.zeros_like(sizes), where=sizes >= 1e-150 ** (self.p - 1))
         powers /= np.vdot(powers, sizes) ** (1 / self.p)
-        return np.copysign(powers, g)
+        return np.copysign(powers, g, out=powers)
 
     def normal(self, w: Array) -> Array:
         """w^[p-1], scaled to dual norm 1."""
