@@ -17,7 +17,8 @@ STALE = 0.1  # the error that old odds may cause in a solution
 
 
 class Jumps:
-    def __init__(self, grid: Grid) -> None:
+    def __init__(self, grid: Grid, direct: bool = False) -> None:
+        self._direct = direct
         padding, unit = 2 - grid.ndim, min(axis.width for axis in grid.axes)
         self._widths = (np.inf,) * padding + tuple(axis.width / unit for axis in grid.axes)
         self._periodic = (False,) * padding + tuple(axis.periodic for axis in grid.axes)
@@ -43,7 +44,7 @@ class Jumps:
                     return
             elif _error(odds, self._odds, self.outflow, tau, float(max(self._shape)), weights) < STALE:
                 return
-        self._odds, self._solver = odds, Multigrid(Hops(rates, self._widths, self._periodic))
+        self._odds, self._solver = odds, Multigrid(Hops(rates, self._widths, self._periodic), self._direct)
 
     def factor(self, capacity: Array) -> None:
         assert self._solver

@@ -75,15 +75,15 @@ class Faces:
 
     def scaled(self, shares: Array, gone: float, before: Array, by_room: bool) -> tuple[Array, float]:
         """`shares` with the mass that each room had `before`, counting what is `gone`; and the factor for that."""
-        factors = self._totals(before, 0.0, by_room) / (self._totals(shares, gone, by_room) + 1e-300)
+        factors = self.totals(before, 0.0, by_room) / (self.totals(shares, gone, by_room) + 1e-300)
         return shares * factors[: shares.size], float(factors[-1])
 
     def balance(self, change: Array) -> None:
         """Take out what keeps `change` from summing to 0 in each room."""
         sizes = np.abs(change)
-        change -= sizes * (self._totals(change, 0.0, True) / (self._totals(sizes, 0.0, True) + 1e-300))[: sizes.size]
+        change -= sizes * (self.totals(change, 0.0, True) / (self.totals(sizes, 0.0, True) + 1e-300))[: sizes.size]
 
-    def _totals(self, values: Array, outside: float, by_room: bool) -> Array:
+    def totals(self, values: Array, outside: float, by_room: bool) -> Array:
         """The sum over the room of each cell and of the outside; or the one sum over all."""
         if not by_room or self.rooms is None:
             return np.array([values.sum() + outside])

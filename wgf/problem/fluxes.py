@@ -52,41 +52,45 @@ class Fluxes:
                     "boundary",
                 )
         self._shares, self._out, self._bends = np.zeros(size), np.empty((4, count)), np.empty((3, count))
-        self._linear: tuple[float, Array, Array, Array, Array] | None = None
+        self._own, self._left = (np.empty((rows, count if self.terms else 0)) for rows in (4, 5))
+        self._last: tuple[float, Array, Array, Array] | None = None  # a time, and the coefficients then
+        self._drift_rates: Array | None = None
 
     def at(self, shares: Array, t: float) -> Flow:
-        if self._linear is None or not (self.steady_rates or (self._linear[0] == t and not self.energy)):
-            potential, diffusion, drift = self._coefficients(shares, t)
-            self._linear = t, potential, pushes.rates(diffusion, drift), diffusion, drift
-        _, potential, rates, diffusion, drift = self._linear
-        self._shares[:-WALLS] = shares
-        limited = pushes.carry(self.faces.cells, self._shares, rates, diffusion, drift, self._out, self._bends)
+        cells, self._shares[:-WALLS] = self.faces.cells, shares
+        if self._last is None or not (self.steady_rates or (self._last[0] == t and not self.energy)):
+            self._last, self._drift_rates = (t, *self._coefficients(shares, t)), None
+        _, potential, diffusion, drift = self._last
         if self.terms:
             self._set_states(shares)
-            pushes.combine(self.faces.cells, self.weight, drift, self._rates, self._states, self._out, self._bends)
+            pushes.set_off(cells, self.weight, drift, self._rates, self._states, self._own, self._left)
+            drift, self._drift_rates = self._left[0], None
+        if self._drift_rates is None:
+            self._drift_rates = pushes.rates(diffusion, drift)
+        limited = pushes.carry(cells, self._shares, self._drift_rates, diffusion, drift, self._out, self._bends)
+        if self.terms:
+            pushes.join(self._own, self._left, self._out)
         flux, up, down, mobility = self._out
         return Flow(flux, up, down, mobility, self._bends if limited else None, potential)
 
     @cached_property
+    def linear(self) -> bool:
+        """Is the flux one fixed linear function of the shares?"""
+        if self.terms or not self.steady_rates:
+            return False
+        _, diffusion, drift = self._coefficients(np.zeros(self.faces.grid.size), 0.0)
+        return bool((np.abs(drift) <= 2 * diffusion).all())
+
+    @cached_property
     def conductance(self) -> Array:
         """The rate at which a unit diffusivity empties each cell."""
-        return self._leaving(self.weight, self.weight)
-
-    @property
-    def drifting(self) -> Array:
-        """The rate at which the last drift empties each cell."""
-        assert self._linear
-        drift = self._linear[-1]
-        return self._leaving(np.maximum(drift, 0), np.maximum(-drift, 0))
-
-    @property
-    def diffuses(self) -> bool:
-        """Is there linear diffusion anywhere at the start?"""
-        return bool(self._coefficients(np.zeros(self.faces.grid.size), 0.0)[1].any())
-
-    def _leaving(self, up: Array, down: Array) -> Array:
-        rates, leaks = self.faces.by_cell(up, down)
+        rates, leaks = self.faces.by_cell(self.weight, self.weight)
         return rates.sum((0, 1)).reshape(-1) + leaks.sum(0)
+
+    @property
+    def diffusion(self) -> Array:
+        """The linear part, as D/h² on each face at the start."""
+        return self._coefficients(np.zeros(self.faces.grid.size), 0.0)[1]
 
     def coupling(self, flow: Flow, change: Array, induced: Array | None) -> Array:
         """The flux from a small `change` of the shares and the potential that it has `induced`, beyond the rates'."""

@@ -148,6 +148,11 @@ class Problem:
     def start(self) -> Array:
         return self.mass * np.exp(self.log_start)
 
+    @property
+    def shares(self) -> Array:
+        """The part of the mass that starts in each cell, flat."""
+        return np.exp(self.log_start).reshape(-1) * self.grid.cell_volume
+
     @cached_property
     def free_energy(self) -> "FreeEnergy":
         from wgf.problem.free_energy import FreeEnergy

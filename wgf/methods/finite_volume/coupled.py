@@ -50,7 +50,7 @@ class CoupledNewton:
             rates, self._leaks = self._faces.by_cell(flow.up, flow.down)
             self._leak = self._leaks.sum(0) if len(self._leaks) else 0.0
             self._jumps.set_rates(rates, tau, None if exact else q)
-            self._rated = self._fluxes.steady_rates and not self._terms
+            self._rated = self._fluxes.linear
         if not len(self._leaks) and tau * self._jumps.outflow.max() > 1e6:
             self._faces.balance(net)  # or a long step would multiply the round-off of its sum
         return net + self.growth.rate(q, flow.potential, t) if self.growth else net
@@ -77,7 +77,7 @@ class CoupledNewton:
                 return True
             if not size < np.inf or (self.iterations > 3 and size > 2 * last):
                 return False
-            if self._rated and not self._coupled and not self.growth:  # the equation is linear
+            if self._fluxes.linear and not self.growth:
                 return True
             if last < np.inf:
                 contraction = self._contraction = min(size / last, 0.9)
@@ -137,16 +137,10 @@ class CoupledNewton:
         return distance(q, linear)
 
     def _exponent(self, q: Array) -> Array:
-        """The power of its share that each cell's outflow is like.
-
-        Where diffusion is opposed, a part of the outflow follows δF/δq and not the pressure: one power less.
-        """
+        """The power of its share that each cell's outflow is like: the pressure's, as far as that drives it."""
         assert self._energy
         _, slope, exponent = self._energy.variation(np.log(q + 1e-300), np.zeros(q.size))
-        diffusive = slope * self._fluxes.conductance
-        drifting = np.minimum(self._fluxes.drifting, self.outflow)
-        opposed = np.maximum(self.outflow - diffusive - drifting, 0)
-        return (diffusive * exponent + drifting + opposed * (exponent - 1)) / (diffusive + drifting + opposed)
+        return 1 + (exponent - 1) * np.minimum(slope * self._fluxes.conductance / self.outflow, 1)
 
     def _pressure_moves(self, q: Array, before: Array) -> bool:
         """Tails that hold no mass may hold the energy, and must settle too."""

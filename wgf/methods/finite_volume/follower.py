@@ -13,7 +13,8 @@ from wgf.problem.problem import Problem
 from wgf.problem.sde import SDE
 
 STILL = 1e-10  # of the mass, moved in the time that mass takes to cross the box
-FOREVER = 1e24  # times the time that mass takes to leave a cell
+# By dimension, in units of the time that mass takes to leave a cell. A longer step would multiply round-off.
+FOREVER = {1: 1e24, 2: 1e17}
 
 
 def is_unique(problem: Problem) -> bool:
@@ -35,7 +36,7 @@ class Follower(Stepper):
     def __init__(self, problem: Problem, start: Array, tolerance: float, strict_from: float, lenience: float) -> None:
         super().__init__(start, tolerance, strict_from, lenience)
         self._problem, self._energy = problem, None if isinstance(problem.law, SDE) else problem.free_energy
-        self.shares = self._trial = problem.start.reshape(-1) * (problem.grid.cell_volume / problem.mass)
+        self.shares = self._trial = problem.shares
         self.energy = self._trial_energy = sum(self._energy.parts(self.shares, 0.0)) if self._energy else math.nan
         if problem.fisher_rao or (self._energy and self._energy.convolution):
             self.error = GrowingError(start.size)
@@ -71,7 +72,7 @@ class Follower(Stepper):
             # Where states of rest lie side by side, nothing holds the density, and longer steps would follow noise.
             crossing = self._renewals / self.speed
             still = not self._unique and self.time > crossing and self._motion * crossing < STILL
-            self._resting = still or self.time * self.speed > FOREVER or self.time >= 1e280
+            self._resting = still or self.time * self.speed > FOREVER[self._problem.grid.ndim] or self.time >= 1e280
 
     def ledger(self) -> dict[str, float | Array]:
         """Diagnostics that are integrals over time."""
@@ -96,7 +97,8 @@ class Follower(Stepper):
 
     def _bearable_after(self, step: float, local: float) -> float:
         """A motion far within the tolerance may be an instability on its way, or a decay read on a log scale."""
-        self._motion = distance(self._trial, self.shares) / step
+        moved = distance(self._trial, self.shares)
+        self._motion = moved / step if moved or self._motion == math.inf else self._motion / 10
         if "time" in self._problem.features:
             return math.inf
         return 3e-3 * min(1e4 * self._tolerance, 1) * self._motion * max(step, self.time / 10) + 30 * self.noise

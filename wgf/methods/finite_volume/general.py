@@ -15,10 +15,11 @@ from wgf.methods.blow_up import BlowUp
 from wgf.methods.diagnostics import general_snapshot
 from wgf.methods.finite_volume.follower import Follower, is_unique
 from wgf.methods.finite_volume.selection import Selection, fills
-from wgf.methods.finite_volume.steady import steady_state
+from wgf.methods.finite_volume.steady import driven_state
 from wgf.methods.finite_volume.transport import Transport
 from wgf.methods.resolution import Resolution
 from wgf.problem.arrays import Array
+from wgf.problem.equilibrium import equilibrium
 from wgf.problem.problem import Problem
 
 FINEST = 1e-12  # tolerance
@@ -27,15 +28,19 @@ MOST_RUNS = 6
 
 def follow(problem: Problem, times: Array, tolerance: float) -> Iterator[Event]:
     resolution = Resolution(problem.grid)
-    events = (
-        steady_state(problem, tolerance) if problem.steady and is_unique(problem) else _run(problem, times, tolerance)
-    )
+    events = _direct(problem, tolerance) if problem.steady and is_unique(problem) else _run(problem, times, tolerance)
     for event in events:
         if isinstance(event, Snapshot) and event.t and problem.wasserstein:
             resolution.watch(event.t, event.density)
         yield event
         del event
     yield from map(Remark, resolution.remarks())
+
+
+def _direct(problem: Problem, tolerance: float) -> Iterator[Event]:
+    shares = (yield from driven_state(problem, tolerance)) if "sde" in problem.features else equilibrium(problem)
+    density = shares.reshape(problem.grid.shape) * (problem.mass / problem.grid.cell_volume)
+    yield general_snapshot(problem, np.inf, density, 1e-12)
 
 
 def _run(problem: Problem, times: Array, tolerance: float) -> Iterator[Event]:

@@ -1,53 +1,63 @@
-"""A steady state that does not depend on the way there: by a few implicit steps of ever greater length."""
+"""The steady state of an SDE: by a few implicit steps of ever greater length."""
 
-from collections.abc import Iterator
+from collections.abc import Generator
 
 import numpy as np
 
 from wgf.errors import InputError, SolverError
-from wgf.methods.base import Busy, Event, Step
-from wgf.methods.diagnostics import general_snapshot
-from wgf.methods.finite_volume import cell_update
+from wgf.methods.base import Busy
 from wgf.methods.finite_volume.coupled import CoupledNewton
 from wgf.methods.finite_volume.follower import FOREVER
+from wgf.numerics.jumps import Jumps
+from wgf.problem.arrays import Array
 from wgf.problem.problem import Problem
 
-MOST_STEPS = 400
+MOST_STEPS = 200
+DEEP = 1e-8  # of the peak: across a valley this low, round-off may outweigh the flux
 
 
-def steady_state(problem: Problem, tolerance: float) -> Iterator[Event]:
-    grid, faces, newton = problem.grid, problem.fluxes.faces, CoupledNewton(problem, 0.0, tolerance)
-    start = problem.start.reshape(-1) * (grid.cell_volume / problem.mass)
-    if "sde" in problem.features and not problem.fluxes.diffuses:
+def driven_state(problem: Problem, tolerance: float) -> Generator[Busy, None, Array]:
+    from scipy import ndimage
+
+    grid, faces, diffusion = problem.grid, problem.fluxes.faces, problem.fluxes.diffusion
+    if not diffusion.any():
         raise InputError("without diffusion the density need not settle; give an `end`, or some diffusion", "time")
-    q, rooms, aim = start, not newton.growth, min(tolerance / 100, 1e-7)
+    start, newton = problem.shares, CoupledNewton(problem, 0.0, tolerance)
+    # Where mass can go anywhere in its room the start does not matter, and an even one shows every well.
+    even = faces.scaled(grid.free.reshape(-1).astype(float), 0.0, start, True)[0] if diffusion.all() else start
+    q = yield from _settled(problem, newton, even, tolerance / 10, FOREVER[grid.ndim])
+    wells = ndimage.label(q.reshape(grid.shape) > DEEP * q.max(), np.ones((3,) * grid.ndim))[1]
+    if wells > (1 if faces.rooms is None else faces.rooms.max() + 1) and grid.size * min(grid.shape) ** 2 < 2**33:
+        q = yield from _settled(
+            problem, newton, _eliminated(problem, start), tolerance / 10, 1e5 * max(grid.shape) ** 2
+        )
+    return q
+
+
+def _settled(
+    problem: Problem, newton: CoupledNewton, q: Array, aim: float, forever: float
+) -> Generator[Busy, None, Array]:
+    """The state after `forever` times the time that mass takes to leave a cell."""
     newton.rate(q.copy(), 0.0)
-    tau, factor, count = (
-        (1.0 if problem.fluxes.terms or newton.growth else 1e3 * max(grid.shape) ** 2) / _speed(newton, q),
-        1e3,
-        0,
-    )
+    speed = float((newton.outflow * q).sum())
+    length, factor = min(1e6 * max(problem.grid.shape) ** 2, forever), 1e6
     for _ in range(MOST_STEPS):
-        trial, far = q.copy(), tau * _speed(newton, q) > FOREVER
-        for term in problem.fluxes.terms if q is start else ():
-            cell_update.soften(trial, term.divergence, term.log_target, tau * term.scale * problem.fluxes.weight.max())
-        trial *= grid.free.reshape(-1)
-        accuracy = aim if tau * _speed(newton, q) > 1e6 * max(grid.shape) ** 2 else 1e-3
-        converged = newton.solve(trial, q, tau, 0.0, accuracy, accuracy)
-        count += newton.iterations
+        trial, accuracy = q.copy(), aim if length == forever else 100 * aim
+        converged = newton.solve(trial, q, length / speed, 0.0, accuracy, accuracy)
         yield Busy()
         if not converged:
-            tau, factor = tau / 10, max(factor**0.5, 3)
+            length, factor = length / 1e3, max(factor**0.5, 10)
             continue
-        q = faces.scaled(trial, 0.0, start, rooms)[0]
-        if far:
-            density = q.reshape(grid.shape) * (problem.mass / grid.cell_volume)
-            yield Step(np.inf, {"iterations": count})
-            yield general_snapshot(problem, np.inf, density)
-            return
-        tau, factor = tau * factor, min(factor**2, 1e6) if newton.iterations < 4 else factor
+        q = problem.fluxes.faces.scaled(trial, 0.0, q, True)[0]
+        if length == forever:
+            return q
+        length, factor = min(length * factor, forever), factor**2 if newton.iterations < 4 else factor
     raise SolverError("the steady state was not found; follow the flow to a late `end` instead")
 
 
-def _speed(newton: CoupledNewton, q: np.ndarray) -> float:
-    return float((newton.outflow * q).sum()) + 1e-250
+def _eliminated(problem: Problem, start: Array) -> Array:
+    """One endless step of the unlimited rates, by an elimination that never subtracts and so weighs any wells."""
+    flow, jumps = problem.fluxes.at(start, 0.0), Jumps(problem.grid, direct=True)
+    jumps.set_rates(problem.fluxes.faces.by_cell(flow.up, flow.down)[0], np.inf)
+    jumps.factor(np.full(start.size, rate := 1e-140 * jumps.outflow.max()))
+    return problem.fluxes.faces.scaled(jumps.solve(rate * start, 0, 0), 0.0, start, True)[0]

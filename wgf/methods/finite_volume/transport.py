@@ -18,7 +18,7 @@ class Transport(Follower):
     _newton: CoupledNewton
 
     def __init__(self, problem: Problem, tolerance: float, times: Array, lenience: float) -> None:
-        start = problem.start.reshape(-1) * (problem.grid.cell_volume / problem.mass)
+        start = problem.shares
         super().__init__(problem, start, tolerance, float(times[0]) / 4, lenience)
         self._newton = newton = CoupledNewton(problem, float(times[-1]), tolerance)
         self._account = History(np.zeros(len(newton.exits) + 1))  # the shares gone by each wall, and ∫ Σ shares dt
