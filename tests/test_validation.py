@@ -174,6 +174,68 @@ def test_a_start_of_infinite_energy_outside_the_target_gives_no_verdict():
     assert outcome.verdict == "no verdict" and "where the target is 0" in outcome.reason
 
 
+def test_an_sde_is_checked_in_its_own_convention():
+    grid = wgf.Grid(x=(0, 1), cells=100)
+    ito, other = (wgf.solve(wgf.SDE(0, "1 + 5*x", c), "uniform", grid, [0.05]) for c in ("ito", "stratonovich"))
+    assert check(ito).agrees
+    ito.density[:] = other.density
+    assert check(ito).verdict == "disagree"
+
+
+@pytest.mark.parametrize(
+    "energy",
+    [
+        wgf.Power(2),
+        wgf.Power(2) + wgf.Potential("x^2/2"),
+        wgf.Entropy(0.5) + wgf.Interaction("r^2") + wgf.Potential("x"),
+    ],
+    ids=lambda energy: energy.label,
+)
+def test_energies_of_any_mass(energy):
+    result, fast = (wgf.solve(energy, wgf.Gaussian(2, 0.25), LINE, [0.15], mass=3, mobility=m) for m in (1.5, 1.875))
+    assert check(result).agrees
+    result.density[:] = fast.density
+    assert check(result).verdict == "disagree"
+
+
+def test_mass_that_leaves_by_the_wrong_wall_is_caught():
+    result = wgf.solve(wgf.SDE(1, 0.5), wgf.Point(0.3), wgf.Grid(x=(-1, 1), cells=100, boundary="absorbing"), [1])
+    assert check(result).agrees
+    result.absorbed[:] = result.absorbed[:, ::-1].copy()
+    assert check(result).verdict == "disagree"
+
+
+def test_a_stored_obstacle_and_parameters(tmp_path):
+    domain = {"x": [-2, 2], "y": [-2, 2], "cells": 48, "obstacle": "x^2 + y^2 < a"}
+    sde, initial = {"drift": ["2*a", 0], "diffusion": 0.5}, {"gaussian": {"mean": [-1, 0], "cov": 0.1}}
+    wgf.run(
+        {"parameters": {"a": 0.4}, "domain": domain, "sde": sde, "initial": initial, "time": [0.5]}, tmp_path / "a.h5"
+    )
+    assert check(tmp_path / "a.h5").agrees
+
+
+def test_a_steady_state_must_last():
+    grid = wgf.Grid(x=(0, 1), cells=100)
+    result = wgf.solve(wgf.SDE(0, "1 + 3*x", "ito"), "uniform", grid, "steady")
+    outcome = check(result)
+    assert outcome.agrees and "steady" in outcome.reason and outcome.plot()
+    result.density[0] = 1
+    assert check(result).verdict == "disagree"
+
+
+@pytest.mark.parametrize(
+    ("law", "message"),
+    [
+        (wgf.Potential("x^2"), "cannot follow an energy without diffusion"),
+        (wgf.SDE(np.sin, 1), "does not bring back sde.drift"),
+        (wgf.SDE(0, "1 + (x > 0)", "fick"), "no sampler can check this result: the diffusion jumps"),
+    ],
+)
+def test_what_particles_cannot_check_is_refused(law, message):
+    with pytest.raises(wgf.InputError, match=message):
+        check(wgf.solve(law, START, LINE, [0.01]))
+
+
 def test_bad_requests():
     result = flow()
     with pytest.raises(wgf.InputError, match="10,000 or more"):

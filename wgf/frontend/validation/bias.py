@@ -17,13 +17,13 @@ from wgf.problem.terms import Energy, Interaction
 THINNING = 16  # a rough run has so many times fewer particles
 FEWEST = 10_000  # below this a rough run's steps no longer grow as its particles thin
 SAFETY = 2  # as a rough run may be too rough to show the full order
-SCATTER = 3.5  # deviations of amplified noise; Student's t for eight runs passes it less than once in 100
+SCATTER = 3.5  # deviations of amplified noise; Student's t for seven runs passes it once in 100
 
 
 def rough_runs(method: Particles, problem: Problem) -> list[Particles]:
     """Runs with seeds of their own. The blobs' gap is scaled up the most, so its noise is averaged over several."""
-    repeats = 8 if _amplifies(problem) else 4 if method.sampler == "blob" else 1
-    seeds = ((method.seed or 0) ^ (run << 59) for run in range(1, repeats + 1))
+    repeats = 7 if _amplifies(problem) else 4 if method.sampler == "blob" else 1
+    seeds = ((method.seed or 0) ^ (run << 60) for run in range(1, repeats + 1))
     return [replace(method, count=method.count // THINNING, seed=seed) for seed in seeds]
 
 

@@ -35,8 +35,8 @@ def rebuild(result: Result) -> tuple[Problem, list[str]]:
         law, mobility, geometry = _law(result, stored)
     except InputError as error:
         raise InputError(
-            f"{result.path or 'the result'} cannot be checked, as its record does not bring back the equation "
-            f"({error}); state it with formulas, and keep the files that they use"
+            f"{result.path or 'the result'} cannot be checked, as its record does not bring back "
+            f"{'.'.join(map(str, error.key))}; state that as a formula, and keep any table that it uses"
         ) from None
     return Problem(law, initial, result.grid, mass or 1.0, mobility, geometry), stored
 

@@ -53,7 +53,7 @@ class Particles(Method):
         return self.sampler or ("blob" if "langevin" in misfits else "langevin")
 
     def memory(self, grid: Grid) -> int:
-        return 8 * ((grid.ndim + 3) * self.count + 60 * grid.size)
+        return 8 * ((grid.ndim * (1 + grid.absorbing) + 3) * self.count + 60 * grid.size)
 
     def snapshot_bytes(self, grid: Grid) -> int:
         return 8 * (grid.size + (grid.ndim + grid.absorbing) * self.count)

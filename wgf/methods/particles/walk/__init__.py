@@ -19,12 +19,14 @@ from wgf.methods.particles.step_choice import SHARE
 from wgf.methods.particles.walk.coefficients import Coefficients
 from wgf.methods.particles.walk.mean_field import MeanField
 from wgf.methods.particles.walk.pace import Pace
+from wgf.methods.particles.walk.splitting import Split, nonlinear_terms
 from wgf.methods.particles.walk.surveys import refuse_jumps
 from wgf.methods.particles.walk.walls import Walls, exit_fractions
 from wgf.numerics.threads import each_of
 from wgf.problem.arrays import Array
 from wgf.problem.problem import Problem
 from wgf.problem.sde import SDE
+from wgf.problem.terms import Interaction
 
 STEPS_PER_CHOICE = 8
 MOST_STEPS = 1e10
@@ -37,12 +39,14 @@ class Walk:
         self.problem, self.points, self.step, self.end = problem, points, step, float(times[-1])
         grid, allowed = problem.grid, SHARE / math.sqrt(max(len(points), 1000))
         refuse_jumps(problem, points, self.end)
-        coupled = not isinstance(problem.law, SDE) and (
-            problem.free_energy.nonlinear or problem.free_energy.convolution
-        )
-        self.mean_field = MeanField(problem, len(points), allowed) if coupled else None
+        self.mean_field, self.splits = None, []
+        if not isinstance(problem.law, SDE):
+            diffusions, stiff = nonlinear_terms(problem)
+            self.splits = [Split(term, problem, points, seed, self.end, allowed) for term in stiff]
+            if diffusions or problem.law.term(Interaction):
+                self.mean_field = MeanField(problem, diffusions, len(points), allowed)
         self.coefficients, self.walls = Coefficients(problem, self.mean_field), Walls(grid)
-        self.pace = Pace(self.coefficients, self.walls, allowed, self.end)
+        self.pace = Pace(self.coefficients, self.walls, allowed, self.end, len(points))
         self.stops = problem.stops(self.end)
         self.exit_times = np.full(len(points) if grid.absorbing else 0, np.nan)
         self.gone = np.zeros(2 * grid.ndim)
@@ -65,6 +69,7 @@ class Walk:
                     self._move(t, step)
                     t = goal if left == 1 else t + step
                 yield Step(t, {"dt": step, **self._record()})
+        self._catch_up(stop)
 
     def diagnostics(self, t: float) -> dict[str, float | Array]:
         if not self.problem.grid.absorbing:
@@ -86,7 +91,7 @@ class Walk:
             self.mean_field.observe(self.points, t, min(self._length, goal - t))
         if self.step:
             return self.step
-        longest = self.mean_field.longest if self.mean_field else np.inf
+        longest = min((part.longest for part in (self.mean_field, *self.splits) if part), default=np.inf)
         if not self._held:
             inside = self.points[np.isnan(self.exit_times)] if self.gone.any() else self.points
             before, tried = self._length, min(2 * self._length, longest, goal - t)
@@ -97,14 +102,23 @@ class Walk:
         self._held -= 1
         return min(self._length, longest)
 
+    def _catch_up(self, t: float) -> None:
+        for split in self.splits:
+            split.catch_up(t)
+
     def _move(self, t: float, step: float) -> None:
         self._steps += 1
         if t + step == t or (self._steps > 1000 and step < self.end / MOST_STEPS):
             raise SolverError(
                 f"steps of {step:.3g} at t = {t:g} cannot reach the end; set a longer `step`, or use finite-volume"
             )
+        self._catch_up(t + step / 2)
+        if self.mean_field and self.splits:
+            self.mean_field.observe(self.points, t, step)
         self.coefficients.t = t + step / 2
         self.gone += sum(each_of(partial(self._move_block, t, step), range(len(self.blocks)), 8 * len(self.points)))
+        if self.mean_field:
+            self.mean_field.note_move(self.points, step)
 
     def _move_block(self, t: float, step: float, index: int) -> np.ndarray:
         """Returns how many particles left by each wall."""

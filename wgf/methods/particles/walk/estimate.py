@@ -11,6 +11,7 @@ from wgf.problem.energy import FDivergence
 from wgf.problem.faces import Faces, Indices
 
 WIDEST = {1: 12, 2: 4}  # cells
+STIFF = 0.25  # a pressure that bends like a lower power of u is mostly a constant
 
 
 class Kernel:
@@ -30,25 +31,30 @@ class Kernel:
         )
 
 
-def pressure_ratio(term: FDivergence, q: Array, p: Array, counts: Array, count: int) -> tuple[Array, Array]:
+def thin_exponent(term: FDivergence) -> float:
+    """The a for which the pressure bends like u^a where u is small."""
+    return float(np.min(term.divergence.pressure(np.array([max(-7, term.divergence.span[0])])).exponent))
+
+
+def pressure_ratio(
+    term: FDivergence, q: Array, p: Array, counts: Array, count: int, closed: bool
+) -> tuple[Array, Array]:
     """R = P(u)/u, and |P' - R|, the diffusivity that comes from R's answer to a change of q.
 
     q and p are smoothed alike, so the target stays at rest. Fast diffusion has no bound as u falls to 0, so it is
-    followed only down to a u that leaves out less mass than the sampling noise. A pressure that is negative there is
-    raised by a constant, which moves no mass. R is also held to what all but as few of the particles have.
+    followed only down to a u that leaves out less mass than the sampling noise. In a `closed` box a constant in P
+    moves no mass, so a stiff P is taken from 0 there. R is also held to what all but as few of the particles have.
     """
     divergence, rare = term.divergence, 1 / math.sqrt(max(count, 1000))
     log_u = (np.log(q + TINY) - np.log(p + TINY)).clip(*divergence.span)
     least = np.array([max(math.log(rare), divergence.span[0])])
-    lowest = divergence.pressure(least).ratio[0] * math.exp(least[0])
-    if lowest < 0:
+    if shifted := closed and thin_exponent(term) < STIFF:
         least = np.maximum(least, _quantile(log_u, p, rare) - 1)
-        lowest = divergence.pressure(least).ratio[0] * math.exp(least[0])
     if not divergence.degenerate:
         log_u = np.maximum(log_u, least)
     ratio, diffusivity, _ = divergence.pressure(log_u)
-    if lowest < 0:
-        ratio = np.maximum(ratio - lowest * np.exp(-log_u), 0)
+    if shifted:
+        ratio = np.maximum(ratio - divergence.pressure(least).ratio * np.exp(least - log_u), 0)
     most = 2 * _quantile(ratio, counts, 1 - rare / 4)
     held = np.minimum(most / (ratio + TINY), 1)
     return term.scale * held * ratio, term.scale * held * abs(diffusivity - ratio)

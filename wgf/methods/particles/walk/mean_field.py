@@ -20,7 +20,6 @@ from wgf.problem.energy import FDivergence
 from wgf.problem.faces import Faces
 from wgf.problem.grid import Grid
 from wgf.problem.problem import Problem
-from wgf.problem.reduction import as_divergence
 from wgf.problem.terms import Energy, Entropy, Interaction, Power
 
 CELLS = {1: 512, 2: 128}  # on each axis, for 100,000 particles
@@ -31,24 +30,20 @@ STEPS_PER_RESPONSE = 16
 class MeanField:
     """`longest` is the step beyond which the particles' effect on their own coefficients would lag."""
 
-    _earlier: tuple[float, Array] | None  # the time and the density of the last step on this mesh
+    _trend: Array | float  # how fast the last step on this mesh changed the density
     _mobility: Array
     _ripple: Array
     _blow_up: BlowUp
 
-    def __init__(self, problem: Problem, count: int, allowed: float) -> None:
-        self.problem, self.count, self.allowed = problem, count, allowed
-        grid, divergence = problem.grid, problem.divergence
-        power, interaction = problem.energy.term(Power), problem.energy.term(Interaction)
+    def __init__(self, problem: Problem, diffusions: dict[str, FDivergence], count: int, allowed: float) -> None:
+        self.problem, self.diffusions, self.count, self.allowed = problem, diffusions, count, allowed
+        grid, interaction = problem.grid, problem.energy.term(Interaction)
         self.kernel = interaction.field if interaction else None
-        self.diffusions: dict[str, FDivergence] = {"power": as_divergence(power, grid, problem.mass)} if power else {}
-        if divergence and not divergence.divergence.linear:
-            self.diffusions["divergence"] = divergence
         self._targets = {key: Target(term.target, grid) for key, term in self.diffusions.items()}
         self._cells = max(round(CELLS[grid.ndim] * (count / 1e5) ** (1 / (grid.ndim + 4))), 32)
         self._tables: dict[str, Table] = {}
         self.mesh, self.longest, self._steps = grid, np.inf, 0
-        self._settled = False
+        self._settled, self._last = False, 0.0
 
     def lookup(self, key: str) -> Feed:
         return lambda points, rows: self._tables[key](points, rows)
@@ -57,12 +52,11 @@ class MeanField:
         """Make the tables for a step of about this length from t."""
         if not self._holds(bounds := _extent(points, self.problem.grid)):
             self._remesh(bounds)
-        density = self.density = histogram(points, self.mesh)
-        if self._earlier:
-            then, before = self._earlier
-            density = density + (density - before) * min(step / (2 * (t - then)), 1)
-        self._earlier = t, self.density
-        widths = bandwidths(self.density, self.mesh, max(round(self.count * self.mesh.integrate(self.density)), 1))
+        self.density = histogram(points, self.mesh)
+        density = self.density + self._trend * min(step / 2, self._last)
+        inside = round(self.count * self.mesh.integrate(self.density))
+        spacing = np.array([axis.length for axis in self.mesh.axes]) / inside ** (1 / self.mesh.ndim)
+        widths = np.maximum(bandwidths(self.density, self.mesh, inside), spacing)  # or a few would each be a spike
         self.longest = self._diffuse(density, widths) if self.diffusions else np.inf
         if self.kernel:
             self._blow_up.watch(t, self.density * self.mesh.cell_volume)
@@ -72,6 +66,9 @@ class MeanField:
             self.longest = min(self.longest, math.sqrt(self.allowed) / (self._rate + 1e-300))
         self._steps += 1
 
+    def note_move(self, points: Array, step: float) -> None:
+        self._trend, self._last = (histogram(points, self.mesh) - self.density) / step, step
+
     def _induced(self, density: Array) -> Array:
         return self._energy.induced(density * self.mesh.cell_volume)
 
@@ -80,7 +77,8 @@ class MeanField:
         kernel = Kernel(self._faces, widths)
         estimate, feedback = np.maximum(kernel(density), 0), np.zeros(self.mesh.shape)
         for key, term in self.diffusions.items():
-            ratio, speed = pressure_ratio(term, estimate, kernel(self._target_cells[key]), self.density, self.count)
+            target, closed = kernel(self._target_cells[key]), not self.problem.grid.absorbing
+            ratio, speed = pressure_ratio(term, estimate, target, self.density, self.count, closed)
             self._tables[key] = Table(np.where(self.mesh.free, ratio, np.nan), self.mesh)
             feedback += speed * self._mobility
         typical = float(np.average(feedback, weights=self.density))
@@ -121,9 +119,9 @@ class MeanField:
         mesh = subdivided(grid, self._cells) if grid.obstacle else grid.changed(**window, cells=self._cells)
         self.mesh = mesh = mesh.changed(boundary=closed)
         self._faces, self._settled, self._steps = Faces(mesh), True, 0
-        self._earlier = None
+        self._trend = 0.0
         self._target_cells = {key: _laid_on(mesh, target) for key, target in self._targets.items()}
-        self._mobility = problem.wasserstein * mesh.free
+        self._mobility = np.where(mesh.free, problem.wasserstein, 0.0)
         if problem.mobility:
             with under("mobility"):
                 centres = [x[mesh.free] for x in np.broadcast_arrays(*mesh.mesh)]

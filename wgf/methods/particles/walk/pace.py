@@ -18,18 +18,19 @@ FEWEST_STEPS = 64
 class Pace:
     """`reach` is the most that a drift may move a particle in a step. It binds only near a singularity."""
 
-    def __init__(self, coefficients: Coefficients, walls: Walls, allowed: float, end: float) -> None:
+    def __init__(self, coefficients: Coefficients, walls: Walls, allowed: float, end: float, count: int) -> None:
         self.coefficients, self.walls, self.allowed, self.end = coefficients, walls, allowed, end
         grid, rng = coefficients.grid, np.random.default_rng(0)
-        self.noise = rng.standard_normal((grid.ndim, PROBES), np.float32)
-        self.margin = rng.standard_exponential((grid.ndim, PROBES), np.float32)
+        self.probes = PROBES if count > 8 * PROBES else PROBES // 4
+        self.noise = rng.standard_normal((grid.ndim, self.probes), np.float32)
+        self.margin = rng.standard_exponential((grid.ndim, self.probes), np.float32)
         self.cell = np.array([[axis.width] for axis in grid.axes])
         self.stride = _longest_stride(grid, walls, allowed)[:, None]
         self.reach = np.array([axis.length for axis in grid.axes])
 
     def __call__(self, points: Array, t: float, step: float, left: float) -> float:
         """A step of at most `step` from t, for `points` that are next looked at after the time `left`."""
-        probes = points[np.arange(PROBES) * len(points) // PROBES]
+        probes = points[np.arange(self.probes) * len(points) // self.probes]
         self.coefficients.t = t + 1e-6 * step  # past any switch at t
         state = self.coefficients.state(probes)
         drift, diffusion = self._split(state)
@@ -73,6 +74,8 @@ class Pace:
         z = np.minimum(shaken / moved, 1)
         carried, jolted = (diffusions[[0, -1]] - diffusion) / ((diffusion + typical) / 2 + spread**2 / self.end)
         noise = (jolted**2 / 2 + abs(carried) / 4).sum(0)
+        if self.coefficients.grid.absorbing:  # an exit is final, so even where D is small its change must be smaller
+            noise += (((diffusions[-1] - diffusions[0]) / (diffusions.max(0) + 1e-300)) ** 2).sum(0) / 6
         errors = z * z / 4, z / 6 * bend * (memory / step), rough / moved / 12, noise
         return float(np.minimum(errors, 1).mean(1).sum())
 
