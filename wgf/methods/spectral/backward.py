@@ -27,6 +27,7 @@ class StalledError(UnresolvedError):
 class Backward(ABC):
     _least_outflow: float  # the rate at which the slowest node empties
     _most_outflow = np.inf  # that of the fastest, which bounds how much of a first step's change is error
+    _highest = HIGHEST_ORDER
 
     def __init__(self, weights: Array, start: Array, tolerance: float, speed: float) -> None:
         self._weights, self._allowance, self._first = weights, max(tolerance / 30, 2e-14), 1e-3 * tolerance / speed
@@ -77,7 +78,7 @@ class Backward(ABC):
         if len(history) == 1:
             errors = {1: float(np.abs(history.trial - history.latest).sum()) * min(step * self._most_outflow, 1)}
         else:
-            orders = [k for k in (order - 1, order, order + 1) if 1 <= k <= HIGHEST_ORDER and k < len(history)]
+            orders = [k for k in (order - 1, order, order + 1) if 1 <= k <= self._highest and k < len(history)]
             errors = {k: history.local_error(step, k, self._scratch) for k in orders}
         if not errors[order] <= 3 * self._allowance:
             self._stumbles += bool(stiff and errors[order] > 0.01 * np.abs(history.trial - history.latest).sum())

@@ -86,6 +86,8 @@ class GeneralRun(Run):
     def trouble(self) -> str:
         if self.space.grid.absorbing and self.time < 1 / self.stepper.speed:
             cause = "the layer at an absorbing wall, where the start is not 0, is too thin"
+        elif self.law.floor is not None:
+            cause = "the ratio q/p is too extreme, or the tails too faint,"
         elif not all(map(self.law.diffuses, range(self.q.ndim))):
             cause = "the density has a front too steep"
         else:

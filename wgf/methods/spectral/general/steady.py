@@ -75,9 +75,9 @@ class SteadyRun(GeneralRun):
     @property
     def resolved(self) -> bool:
         """Would more modes change nothing?"""
-        return self.time == np.inf and max(self.tails) < min(self.tolerance / 100, 1e-12)
+        return self.time == np.inf and self.law.floor is None and max(self.tails) < min(self.tolerance, 1e-10)
 
     def trouble(self) -> str:
         if self.resolved:
             return "the steady state is not unique, or mass crosses a barrier too slowly to be seen beside round-off"
-        return super().trouble()
+        return f"{super().trouble()}, unless a barrier is too high for it"

@@ -8,7 +8,7 @@ from wgf.methods.spectral.backward import MOST_ITERATIONS, Backward, bent
 from wgf.methods.spectral.flow import UnresolvedError
 from wgf.methods.spectral.general.laws import State
 from wgf.methods.spectral.general.transport import Transport
-from wgf.numerics.bdf import History
+from wgf.numerics.bdf import HIGHEST_ORDER, History
 from wgf.problem.arrays import Array
 
 MOST_EULER_STEPS = 30
@@ -27,7 +27,7 @@ class Stepper(Backward):
         # About the rate at which the start changes, if it has features a few nodes wide.
         speed = float((space.weights * np.minimum(start * self._outflow, 1e6 * np.median(self._outflow))).sum())
         self.speed = speed / max(space.shape) + self._law.problem.fisher_rao + 1 / end or 1.0
-        self.ledger = np.zeros(2 * start.ndim + 1)
+        self.ledger, self._falls = np.zeros(2 * start.ndim + 1), 0
         super().__init__(space.weights, start, tolerance, self.speed)
 
     def _restart(self) -> None:
@@ -46,7 +46,11 @@ class Stepper(Backward):
                 self._restart()
 
     def _attempt(self, goal: float) -> float | None:
-        shorter = super()._attempt(goal)
+        order, shorter = self._size.order, super()._attempt(goal)
+        # Order 5 is unstable for ripples in a strong drift, which shows as a fall from it, again and again.
+        self._falls += self._size.order < order == self._highest and self._size.length < self._last
+        if self._falls > 3 and self._size.order < HIGHEST_ORDER:
+            self._highest = HIGHEST_ORDER - 1
         if shorter is None:
             self._accounts.accept(self._trial_step)
             self.ledger, self._last = self._accounts.latest.copy(), self._trial_step
