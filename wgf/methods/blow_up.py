@@ -17,7 +17,7 @@ class BlowUp:
     """Only an attraction that is singular at 0 can bring a density to infinity in a finite time."""
 
     def __init__(self, problem: Problem) -> None:
-        self._problem, self._onset, self._peak = problem, math.inf, 0.0
+        self._problem, self.onset, self._peak = problem, math.inf, 0.0
         convolution = None if isinstance(problem.law, SDE) else problem.free_energy.convolution
         self._depth = (
             problem.mass * convolution.depth if convolution and problem.wasserstein and convolution.collapses else 0
@@ -31,14 +31,14 @@ class BlowUp:
         top, peak = int(shares.argmax()), float(shares.max())
         place = np.unravel_index(top, grid.shape)
         if not self._collapsed(shares, top) or peak < 0.9 * self._peak:
-            self._onset, self._peak = math.inf, 0.0
+            self.onset, self._peak = math.inf, 0.0
             return
-        self._onset, self._peak = min(self._onset, t), max(self._peak, peak)
+        self.onset, self._peak = min(self.onset, t), max(self._peak, peak)
         pull = self._problem.wasserstein * self._depth * peak / max(axis.width for axis in grid.axes) ** 2
-        if (t - self._onset) * pull > LASTING:
+        if (t - self.onset) * pull > LASTING:
             where = ", ".join(f"{axis.name} = {axis.centres[i]:.4g}" for axis, i in zip(grid.axes, place, strict=True))
             raise SolverError(
-                f"blow-up at t = {self._onset:.4g}: the density has collapsed into the cells at {where}. End the run "
+                f"blow-up at t = {self.onset:.4g}: the density has collapsed into the cells at {where}. End the run "
                 "earlier; or, if diffusion should stop the collapse at a smaller size, use more cells"
             )
 

@@ -10,20 +10,20 @@ from wgf.numerics.hops import Hops
 from wgf.numerics.jit import kernel, reduction
 from wgf.numerics.multigrid import Multigrid
 from wgf.numerics.vectors import distance
-from wgf.problem.arrays import Array
+from wgf.problem.arrays import Array, Mask
 from wgf.problem.grid import Grid
 
 STALE = 0.1  # the error that old odds may cause in a solution
 
 
 class Jumps:
-    def __init__(self, grid: Grid, direct: bool = False) -> None:
+    def __init__(self, grid: Grid, free: Mask, direct: bool = False) -> None:
         self._direct = direct
         padding, unit = 2 - grid.ndim, min(axis.width for axis in grid.axes)
         self._widths = (np.inf,) * padding + tuple(axis.width / unit for axis in grid.axes)
         self._periodic = (False,) * padding + tuple(axis.periodic for axis in grid.axes)
         self._shape = (1,) * padding + grid.shape
-        self._blocked = np.flatnonzero(~grid.free) if grid.obstacle else np.empty(0, np.intp)
+        self._blocked = np.flatnonzero(~free)
         self._escapes = (
             Hops.scharfetter_gummel(np.zeros(grid.shape), grid, unit).rates.reshape(4, -1)[:, self._blocked]
             if grid.obstacle
@@ -62,7 +62,9 @@ class Jumps:
 
 def dwelling(grid: Grid, rates: Array, leak: Array, shares: Array) -> Array:
     """The time that `shares` go on to spend in each cell before they leak away."""
-    jumps = Jumps(grid)
+    jumps = Jumps(
+        grid, (rates.sum((0, 1)) + leak > 0) | (shares.reshape(leak.shape) > 0) if grid.obstacle else grid.free
+    )
     jumps.set_rates(rates.copy(), np.inf)
     jumps.factor(leak.reshape(-1) + 1e-40 * (rates.max() + leak.max()))
     return jumps.solve(shares.flatten(), 1e-9 * shares.sum(), 1e-8 * shares.sum()).reshape(leak.shape)

@@ -14,7 +14,7 @@ LEAST_LOG = -1e4  # of a share
 def equilibrium(problem: Problem) -> Array:
     """The shares. A Fisher-Rao part carries mass from room to room, so with one all rooms count as one."""
     energy, faces, start, by_room = problem.free_energy, problem.fluxes.faces, problem.shares, not problem.fisher_rao
-    potential, free = energy.potential(start, 0.0), problem.grid.free.reshape(-1)
+    potential, free = energy.potential(start, 0.0), faces.free.reshape(-1)
     least, most = np.full(start.size, LEAST_LOG), np.ones(start.size)
     log_q = np.full(start.size, -np.log(start.size))
 

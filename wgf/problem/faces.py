@@ -5,7 +5,7 @@ from functools import cached_property
 import numpy as np
 
 from wgf.numerics.jit import kernel
-from wgf.problem.arrays import Array
+from wgf.problem.arrays import Array, Mask
 from wgf.problem.grid import Grid
 
 Indices = np.ndarray
@@ -19,9 +19,9 @@ class Faces:
     `before` is `low`, or `after` is `high`.
     """
 
-    def __init__(self, grid: Grid) -> None:
-        self.grid = grid
-        lines = [_lines(grid, index) for index in range(grid.ndim)]
+    def __init__(self, grid: Grid, free: Mask) -> None:
+        self.grid, self.free = grid, free
+        lines = [_lines(grid, free, index) for index in range(grid.ndim)]
         self.cells = np.concatenate(lines, 1)
         self.before, self.low, self.high, self.after = self.cells
         ends = np.cumsum([0, *(line.shape[1] for line in lines)])
@@ -97,7 +97,7 @@ class Faces:
         from scipy.sparse import coo_array
         from scipy.sparse.csgraph import connected_components
 
-        size, free = self.grid.size, self.grid.free.reshape(-1)
+        size, free = self.grid.size, self.free.reshape(-1)
         # All that is open to a wall counts as one room.
         links = coo_array((np.ones(len(self), bool), np.minimum([self.low, self.high], size)), (size + 1,) * 2)
         labels = connected_components(links, directed=False)[1]
@@ -107,10 +107,10 @@ class Faces:
         return rooms if len(names) > 1 else None
 
 
-def _lines(grid: Grid, index: int) -> Indices:
+def _lines(grid: Grid, free: Mask, index: int) -> Indices:
     """The four cells of each open face on one axis, in the order of memory."""
     axis = grid.axes[index]
-    numbers = np.where(grid.free, np.arange(grid.size, dtype=np.int32).reshape(grid.shape), -1)
+    numbers = np.where(free, np.arange(grid.size, dtype=np.int32).reshape(grid.shape), -1)
     padding = [(2 * (k == index),) * 2 for k in range(grid.ndim)]
     beyond = [grid.size + 2 * index + side if wall == "absorbing" else -1 for side, wall in enumerate(axis.walls)]
     padded = np.pad(numbers, padding, "wrap") if axis.periodic else np.pad(numbers, padding, constant_values=beyond)

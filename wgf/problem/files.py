@@ -44,7 +44,7 @@ def read_table(path: Path) -> Table:
         if suffix == ".npy":
             table = Table(_array(path))
         elif suffix in TEXT:
-            table = _lattice(read_columns(path), path)
+            table = as_lattice(read_columns(path), path)
         elif suffix in RUNS:
             table = _last_snapshot(path)
         elif suffix in PICTURES:
@@ -81,7 +81,7 @@ def _array(path: Path) -> Array:
     return np.array(array, dtype=float)
 
 
-def _lattice(rows: Array, path: Path) -> Table:
+def as_lattice(rows: Array, path: Path) -> Table:
     """Rows of coordinates and a value, in any order."""
     if rows.shape[1] not in (2, 3):
         raise InputError(
@@ -93,7 +93,7 @@ def _lattice(rows: Array, path: Path) -> Table:
     if np.prod(shape) > len(rows):
         raise InputError(
             f"{path.name} has {shape[0]} values of x and {shape[-1]} of y, but only {len(rows)} rows; give a row for "
-            "every pair, or only two columns for a 1D density (scattered points go under `samples`)"
+            "every pair, or only two columns in 1D (a density's scattered points go under `samples`)"
         )
     table, flat = Table(np.empty(shape), coordinates), np.ravel_multi_index(indices, shape)
     counts = np.bincount(flat)

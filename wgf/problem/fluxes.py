@@ -30,7 +30,10 @@ class Flow(NamedTuple):
 
 class Fluxes:
     def __init__(self, problem: Problem) -> None:
-        self._problem, self.faces = problem, Faces(problem.grid)
+        self._problem, self.faces = problem, Faces(problem.grid, problem.grid.free)
+        if self.faces.rooms is not None and not problem.fisher_rao:  # a room that starts empty is left out
+            occupied = self.faces.totals(problem.shares, 0.0, True)[:-1].reshape(problem.grid.shape) > 0
+            self.faces = Faces(problem.grid, problem.grid.free & occupied)
         self.energy = None if isinstance(problem.law, SDE) else problem.free_energy
         self.weight = problem.wasserstein * self.faces.weight * self._mobility()
         self.terms = self.energy.nonlinear if self.energy else []

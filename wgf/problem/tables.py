@@ -8,7 +8,7 @@ from numpy.typing import ArrayLike
 
 from wgf.errors import InputError
 from wgf.problem.arrays import Array, Mask, real_array
-from wgf.problem.files import TEXT, Table, _lattice, existing, read_points
+from wgf.problem.files import TEXT, Table, as_lattice, existing, read_points
 
 TableLike = str | PathLike[str] | np.ndarray | tuple[ArrayLike, ...]
 
@@ -66,7 +66,7 @@ def _read(source: TableLike) -> Table:
         raise InputError(f"{origin.name} has shape {rows.shape}; give rows of x and the value, or x, y and the value")
     if len(faulty := rows[~np.isfinite(rows).all(1)]):
         raise InputError(f"{origin.name} has the row {faulty[0].tolist()!s:.60}; give finite numbers")
-    table = _lattice(rows, origin)
+    table = as_lattice(rows, origin)
     for name, nodes in zip("xy", table.coordinates, strict=False):
         if len(nodes) < 2:
             raise InputError(f"{origin.name} has only {name} = {nodes[0]:g}; give two or more values of {name}")

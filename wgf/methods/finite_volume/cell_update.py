@@ -98,6 +98,15 @@ def defects(
 
 
 @kernel
+def break_cycles(q: Array, before: Array, earlier: Array) -> None:
+    """A cell that has swung most of the way back has its solution between its last two values, at a kink of a flux."""
+    for i in range(len(q)):
+        swing = before[i] - earlier[i]
+        if (before[i] - q[i]) * np.sign(swing) > 0.6 * abs(swing) > 0:
+            q[i] = np.sqrt(max(before[i], 1e-3 * earlier[i])) * np.sqrt(max(earlier[i], 1e-3 * before[i]))
+
+
+@kernel
 def temper(guess: Array, latest: Array, slope: Array, outflow: Array, tau: float) -> None:
     """Keep an extrapolated guess near the latest masses. In a stiff cell its noise would grow from step to step."""
     for i in range(len(guess)):

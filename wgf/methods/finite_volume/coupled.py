@@ -23,7 +23,11 @@ SLOW = 0.2  # an iteration that leaves more of the error than this calls for GMR
 
 class CoupledNewton:
     def __init__(self, problem: Problem, end: float, tolerance: float) -> None:
-        self._fluxes, self._faces, self._jumps = problem.fluxes, problem.fluxes.faces, Jumps(problem.grid)
+        self._fluxes, self._faces, self._jumps = (
+            problem.fluxes,
+            problem.fluxes.faces,
+            Jumps(problem.grid, problem.fluxes.faces.free),
+        )
         self._energy, self._terms = self._fluxes.energy, self._fluxes.terms
         self.growth = Growth(problem, end, tolerance) if problem.fisher_rao else None
         self.tau, self.iterations = 1.0, 0  # of the last solve
@@ -32,7 +36,7 @@ class CoupledNewton:
         self._contraction, self._stiff, self._rated = 0.5, False, False
         self._ones = np.ones(problem.grid.size)
         floors = [np.exp(term.log_target + term.divergence.reach[0]) for term in self._terms]
-        self._floor = np.max(floors, 0) * problem.grid.free.reshape(-1) if floors else None
+        self._floor = np.max(floors, 0) * self._faces.free.reshape(-1) if floors else None
 
     @property
     def outflow(self) -> Array:
@@ -57,7 +61,7 @@ class CoupledNewton:
 
     def solve(self, q: Array, past: Array, tau: float, t: float, tolerance: float, leak: float) -> bool:
         """Improve the guess q, in place, until its error is within `tolerance`. Returns whether that was reached."""
-        self.tau, last = tau, np.inf
+        self.tau, last, earlier = tau, np.inf, q
         if self._energy and self._energy.convolution:  # what an iteration leaves always lags, so it adds up
             tolerance /= 5
         contraction = self._contraction = min(1.5 * self._contraction + 0.002, 0.5)
@@ -70,12 +74,15 @@ class CoupledNewton:
             precision = min(tolerance, last / 300, 0.01 * leak if self.growth else np.inf)
             change, before = self._linear(residual, precision / 2, min(5 * leak, 3 * precision), 0.03), q.copy()
             self.exits += self._leaks @ change if len(self._leaks) else 0
-            lost = self._move(q, change)
+            linear = self._move(q, change)
+            if self.iterations > 2:
+                cell_update.break_cycles(q, before, earlier)
+            lost, earlier = distance(q, linear), before
             size = self.growth.weighed(q - before) if self.growth else distance(q, before)
             if last / 2 < size < LOUDEST_NOISE:
                 self.noise = max(self.noise, size)
                 return True
-            if not size < np.inf or (self.iterations > 3 and size > 2 * last):
+            if not size < np.inf or (self.iterations > 5 and size > 4 * last):
                 return False
             if self._fluxes.linear and not self.growth:
                 return True
@@ -126,15 +133,15 @@ class CoupledNewton:
         self._stiff = products > 1 or self.iterations > 2
         return change
 
-    def _move(self, q: Array, change: Array) -> float:
-        """Apply the `change` in the variable in which each cell's equation is straightest. Returns the mass lost."""
+    def _move(self, q: Array, change: Array) -> Array:
+        """Apply the `change` in the variable in which each cell's equation is straightest; return q + change."""
         linear = q + change
         if self._terms:
             exponent = self._exponent(q)
             cell_update.update(q, q, self._ones, self.outflow + 1e-100 / self.tau, self.tau, exponent, change, linear)
         else:
             np.maximum(linear, 0.01 * q if self.growth else 0, out=q)
-        return distance(q, linear)
+        return linear
 
     def _exponent(self, q: Array) -> Array:
         """The power of its share that each cell's outflow is like: the pressure's, as far as that drives it."""

@@ -90,7 +90,7 @@ class Follower(Stepper):
         if not self._problem.descends or self._trial_energy <= self.energy:
             return None
         self._trial_energy = self.energy
-        if sum(parts) < self.energy + 1e-14 * sum(map(abs, parts)):
+        if sum(parts) < self.energy + 1e-11 * sum(map(abs, parts)):
             return None
         self._trial = self.shares
         return distance(shares, self.shares)

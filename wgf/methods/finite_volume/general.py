@@ -52,6 +52,7 @@ def _run(problem: Problem, times: Array, tolerance: float) -> Iterator[Event]:
     if not problem.steady:
         yield _snapshot(stepper, problem, tolerance)
     watcher, runs, last, worst = BlowUp(problem), 1, 0.0, (0.0, 0.0)
+    held: list[Snapshot] = []  # those that may turn out to lie beyond a blow-up
     for goal in ahead.tolist():
         steps: list[Step] = []
         while stepper.time < goal:
@@ -70,7 +71,9 @@ def _run(problem: Problem, times: Array, tolerance: float) -> Iterator[Event]:
                 aim, runs = max(aim * min(0.1 * tolerance / stepper.error.norm, 0.1), FINEST), runs + 1
                 stepper, watcher, steps = kind(problem, aim, ahead, 0), BlowUp(problem), []
         yield from steps
-        yield _snapshot(stepper, problem, tolerance)
+        held.append(_snapshot(stepper, problem, tolerance))
+        while held and (goal == ahead[-1] or held[0].t < watcher.onset):
+            yield held.pop(0)
         last, worst = goal, max(worst, (stepper.error.norm, goal))
     if worst[0] > tolerance:
         yield Remark(

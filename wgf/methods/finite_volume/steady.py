@@ -24,7 +24,7 @@ def driven_state(problem: Problem, tolerance: float) -> Generator[Busy, None, Ar
         raise InputError("without diffusion the density need not settle; give an `end`, or some diffusion", "time")
     start, newton = problem.shares, CoupledNewton(problem, 0.0, tolerance)
     # Where mass can go anywhere in its room the start does not matter, and an even one shows every well.
-    even = faces.scaled(grid.free.reshape(-1).astype(float), 0.0, start, True)[0] if diffusion.all() else start
+    even = faces.scaled(faces.free.reshape(-1).astype(float), 0.0, start, True)[0] if diffusion.all() else start
     q = yield from _settled(problem, newton, even, tolerance / 10, FOREVER[grid.ndim])
     wells = ndimage.label(q.reshape(grid.shape) > DEEP * q.max(), np.ones((3,) * grid.ndim))[1]
     if wells > (1 if faces.rooms is None else faces.rooms.max() + 1) and grid.size * min(grid.shape) ** 2 < 2**33:
@@ -57,7 +57,7 @@ def _settled(
 
 def _eliminated(problem: Problem, start: Array) -> Array:
     """One endless step of the unlimited rates, by an elimination that never subtracts and so weighs any wells."""
-    flow, jumps = problem.fluxes.at(start, 0.0), Jumps(problem.grid, direct=True)
+    flow, jumps = problem.fluxes.at(start, 0.0), Jumps(problem.grid, problem.fluxes.faces.free, direct=True)
     jumps.set_rates(problem.fluxes.faces.by_cell(flow.up, flow.down)[0], np.inf)
     jumps.factor(np.full(start.size, rate := 1e-140 * jumps.outflow.max()))
     return problem.fluxes.faces.scaled(jumps.solve(rate * start, 0, 0), 0.0, start, True)[0]

@@ -51,7 +51,7 @@ class Transport(Follower):
             newton.temper(history.trial, history.latest)
         for term in fluxes.terms if len(history) == 1 else ():
             cell_update.soften(history.trial, term.divergence, term.log_target, step * term.scale * fluxes.weight.max())
-            history.trial[~self._problem.grid.free.reshape(-1)] = 0
+            history.trial[~fluxes.faces.free.reshape(-1)] = 0
         # Behind a receding front the formula asks for negative mass. What it gets instead counts as its error.
         np.maximum(self._past, 0, out=self._past)
         converged = newton.solve(history.trial, self._past, tau, time, tolerance, leak)
