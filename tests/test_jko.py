@@ -130,6 +130,26 @@ def test_random_problems(ndim, most_cells, seeds, order):
         assert order == 2 or (energies[1:] <= energies[:-1] + 1e-9).all()
 
 
+@pytest.mark.parametrize(("ndim", "most_cells", "seed"), [(1, 300, 30), (1, 300, 207), (1, 300, 514), (2, 50, 65)])
+def test_targets_with_holes_and_cliffs(ndim, most_cells, seed):
+    energy, start, grid, _ = random_problem(seed, ndim, most_cells)
+    tau = (grid.axes[0].length / 10) ** 2 * 10 ** (seed % 6 - 4)
+    assert solve(energy, start, grid, [3 * tau], JKO(tau)).steps["residual"].max() < 1e-4
+
+
+@pytest.mark.parametrize("name", ["reverse-kl", "jeffreys", "pearson"])
+def test_the_shortest_step_carries_mass_out_of_a_forbidden_region(name):
+    step = jko_step(FDivergence(name, "x < 2"), "abs(x - 2) < 1", Grid((0, 4), cells=400), 1e-5)
+    assert step.w2**2 == pytest.approx(1 / 6, rel=0.03) and not step.density[200:].any()
+    assert step.density[110:180] == pytest.approx(0.5, rel=1e-3)
+
+
+def test_a_high_power_leaves_empty_cells_empty():
+    grid = Grid((-1, 1), cells=500)
+    step = jko_step(wgf.Power(40), "abs(x) < 0.4", grid, 0.01, mass=1)
+    assert step.w2 > 0.01 and not step.density[np.abs(grid.x) > 0.7].any()
+
+
 def test_target_stays_at_rest():
     wells = wgf.Potential("3*(x^2 - 1)^2 + 2*(y - x^2/2)^2")
     result = solve(FDivergence("hellinger", wells), wells, Grid((-3, 3), (-3, 4), cells=(31, 24)), [3], JKO(1))

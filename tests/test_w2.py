@@ -207,3 +207,8 @@ def test_pairs_on_which_the_ascent_is_apt_to_stall(kind, ndim, seed):
 def test_bad_input(a, grid, clue):
     with pytest.raises(wgf.InputError, match=clue):
         wgf.w2(a, "uniform", grid)
+
+
+def test_the_way_is_straight_past_obstacles_and_absorbing_walls():
+    grid = wgf.Grid((0, 4), cells=400, boundary="absorbing", obstacle="abs(x - 2) < 0.5")
+    assert wgf.w2("x < 1", "x > 3", grid) == pytest.approx(3, rel=1e-4)

@@ -15,7 +15,7 @@ from wgf.methods.jko.minimiser import Minimum
 from wgf.methods.jko.step import JKOStep, gradient
 from wgf.problem.arrays import Array
 from wgf.transport.cost import cost
-from wgf.transport.partition import Lattice, Partition
+from wgf.transport.partition import Lattice, Partition, within_reach
 from wgf.transport.source import Source
 
 MARGIN = 4  # cells
@@ -25,25 +25,28 @@ class Chain:
     def __init__(self, energy: Functional, start: Array, order: int, tolerance: float) -> None:
         self._energy, self._density, self._order, self._tolerance = energy, start, order, tolerance
         self._width = min(axis.width for axis in energy.grid.axes)
+        self._lattice = Lattice.of(energy.grid, 0.5 / self._width**2)
         self._guess: Minimum | None = None
         self._last: tuple[float, Array] | None = None  # the length and the whole displacement of the last step
 
     def advance(self, tau: float) -> tuple[JKOStep, float]:
         """The next step, and the distance from the last density."""
-        grid = self._energy.grid
+        grid, mass = self._energy.grid, self._energy.mass
         if self._last and not math.isclose(tau, self._last[0], rel_tol=0.1):
             self._guess = None
         if self._order == 2 and self._last and (ratio := tau / self._last[0]) < 3:
             lead = ratio**2 / (1 + 2 * ratio) * self._last[1]
             back = gradient(lead, grid)
             push = np.maximum(self._shifted(lead, back) - (back**2).sum(-1) / 2, lead)
-            pushed = np.maximum(self._carried(push).masses, 0).reshape(push.shape) / grid.cell_volume
+            pushed = np.maximum(self._carried(push).masses, 0).reshape(push.shape) * (mass / grid.cell_volume)
             step = JKOStep(self._energy, pushed, tau * (1 + ratio) / (1 + 2 * ratio), self._tolerance, self._guess)
             whole = step.displacement + self._shifted(push, gradient(step.displacement, grid) / 2)
-            moved = self._width * math.sqrt(2 * cost(self._carried(whole), step.minimum.shares))
+            moved = self._width * math.sqrt(2 * mass * cost(self._carried(whole), step.minimum.shares))
         else:
             step = JKOStep(self._energy, self._density, tau, self._tolerance, self._guess)
             whole, moved = step.displacement, step.w2
+        if self._order == 2:
+            whole = self._tight(whole)
         self._density, self._guess, self._last = step.density, step.minimum, (tau, whole)
         return step, moved
 
@@ -61,8 +64,14 @@ class Chain:
             values = np.pad(values, padding, "wrap" if axis.periodic else "symmetric")
         return map_coordinates(values, cells + 3 * MARGIN, mode="nearest")
 
+    def _tight(self, displacement: Array) -> Array:
+        """Where no mass arrived, any large value means the same. The least leaves no corner for the next push."""
+        lowered = within_reach(self._lattice, self._source(), np.atleast_2d(displacement) / self._width**2)
+        return lowered.reshape(displacement.shape) * self._width**2
+
     def _carried(self, displacement: Array) -> Partition:
-        grid, unit = self._energy.grid, self._width
-        lattice = Lattice.of(grid, 0.5 / unit**2)
-        source = Source(np.atleast_2d(self._density) * grid.cell_volume, lattice.periodic)
-        return Partition(lattice, source, np.atleast_2d(displacement) / unit**2)
+        return Partition(self._lattice, self._source(), np.atleast_2d(displacement) / self._width**2)
+
+    def _source(self) -> Source:
+        shares = np.atleast_2d(self._density) * (self._energy.grid.cell_volume / self._energy.mass)
+        return Source(shares, self._lattice.periodic)

@@ -14,11 +14,12 @@ from dataclasses import replace
 import numpy as np
 
 from wgf.methods.jko.minimiser import PATIENCE, ROUND_OFF, Minimum, Objective
-from wgf.problem.arrays import Array, Mask
+from wgf.problem.arrays import Array
 from wgf.transport.laplacian import Laplacian
 from wgf.transport.partition import within_reach
 
-MOST_ITERATIONS = 200
+MOST_ITERATIONS = 400
+SPELL = 20  # iterations with gentle openings, then as many without: each gets past what jams the other
 MOST_GRADIENTS = 200
 REDUCTION = 0.003  # of the error of a linear system
 FLATTEST = 0.1  # of the curvature without the interaction: no step counts on less
@@ -37,14 +38,13 @@ def couple(objective: Objective, induced: Operator, guess: Minimum | None) -> Mi
     field = objective.confining + induced(objective.masses) if objective.local else np.zeros(objective.masses.shape)
     now, tolerance = objective.minimum(guess.field if guess else field, guess), objective.tolerance
     lag, work, share, residual = lag_of(now), now.iterations, 1.0, np.inf
-    held = np.zeros(lag.shape, bool)
+    held = np.zeros(lag.shape, bool)  # back from opening, which no site is twice running
     for iteration in range(MOST_ITERATIONS):
         respond, share = _response(now), min(3 * share, 1)
-        empty = (now.shares < ROUND_OFF) & ~held
         while True:
             change = share * _newton(respond, induced, lag, share)
-            least = _opening(now, change, empty)
-            new, held = objective.minimum(now.field + np.maximum(change, least), now), change < least
+            least = np.where(held | (iteration // SPELL % 2 == 1), -np.inf, _opening(now, change))
+            new = objective.minimum(now.field + np.maximum(change, least), now)
             new_lag, moved, work = lag_of(new), new.shares - now.shares, work + max(new.iterations, 1)
             # The objective's slopes at the two ends of the move. By the trapezoid rule their mean is its rise.
             before, after = float((lag * moved).sum()), float((new_lag * moved).sum())
@@ -52,19 +52,21 @@ def couple(objective: Objective, induced: Operator, guess: Minimum | None) -> Mi
             if after <= -0.7 * before or np.abs(moved).sum() < noise or share < 1e-9:
                 break
             share *= min(max(before / (before - after), 0.2), 0.5) if before < 0 else 0.2
-        now, lag = new, new_lag
+        now, lag, held = new, new_lag, change < least
         residual = float(np.abs(now.carried(lag) - now.shares).sum())
         if residual <= (tolerance if iteration >= PATIENCE else min(tolerance / 100 + 2 * now.residual, tolerance)):
             break
     return replace(now, residual=residual, iterations=work)
 
 
-def _opening(at: Minimum, change: Array, empty: Mask) -> Array | float:
-    """The change at which `empty` sites just get a cell.
+def _opening(at: Minimum, change: Array) -> Array | float:
+    """The change at which empty sites just get a cell.
 
     Newton's method cannot see them, and would hand them any mass at all. So they first open as slivers, all at once.
+    Only along one axis is that change known exactly; with two, a guess at it would keep them shut.
     """
-    if not empty.any() or (at.sites and not at.sites.local.degenerate):
+    empty = at.shares < ROUND_OFF
+    if len(empty) > 1 or not empty.any() or (at.sites and not at.sites.local.degenerate):
         return -np.inf
     lattice, offers = at.partition.lattice, at.potential + change
     beaten = np.where(empty, offers.max() + 4 * lattice.dearest, offers)
