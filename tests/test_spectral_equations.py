@@ -1,5 +1,7 @@
 """The spectral method on sums of terms, SDEs, absorbing walls and steady states."""
 
+from itertools import pairwise
+
 import numpy as np
 import pytest
 from exact import l1
@@ -45,7 +47,7 @@ def test_convolution_between_walls_with_singularities_jumps_and_corners(kernel):
             return float(Field(kernel).values(np.array(d), r=abs(d))) * np.exp(at - d)
 
         cuts = np.unique(np.clip([-1, -0.61, -0.37, 0, 0.37, 0.61, 1], at - 1, at))
-        return sum(quad(term, *ends, epsabs=1e-11)[0] for ends in zip(cuts, cuts[1:], strict=False))
+        return sum(quad(term, *ends, epsabs=1e-11)[0] for ends in pairwise(cuts))
 
     assert potential[::5] == pytest.approx(list(map(exact, x[::5])), abs=1e-9)
 
@@ -171,6 +173,19 @@ def test_kuramotos_steady_state_keeps_the_phase_of_a_faint_start():
     result = solve(Entropy(1) + Interaction("-4*cos(x)"), "1 + 0.001*cos(x - 1)", CIRCLE, "steady", METHOD, mass=1)
     strength = brentq(lambda k: 4 * i1(k) / i0(k) - k, 1, 4)
     assert l1(result, np.exp(strength * np.cos(CIRCLE.x - 1)) / (2 * np.pi * i0(strength))) < TOLERANCE
+
+
+def test_a_loose_tolerance_does_not_smooth_away_the_seed_of_a_pattern():
+    result = solve(Entropy(1) + Interaction("-4*cos(x)"), "1 + 1e-6*cos(x)", CIRCLE, [20], Spectral(1e-2), mass=1)
+    assert CIRCLE.integrate(result.density[-1] * np.cos(CIRCLE.x)) == pytest.approx(0.831462, abs=1e-2)
+
+
+def test_fisher_rao_raises_tails_that_are_far_below_the_tolerance():
+    grid = Grid((-2.5, 2.5), cells=100)
+    result = solve(
+        FDivergence(target=Gaussian(-1, 0.04)), Gaussian(1, 0.04), grid, [1], Spectral(1e-2), geometry="fisher-rao"
+    )
+    assert l1(result, normal(grid.x, 2 / np.e - 1, 0.04)) < 1e-2
 
 
 def test_keller_segel_spreads_at_the_virial_rate_or_blows_up():

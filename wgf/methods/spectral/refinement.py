@@ -42,13 +42,13 @@ class Plan:
 
 class Refinement(ABC, Generic[AnyRun]):
     rough: str  # what a blind spot means
-    step_share = 1.0  # of the tolerance, for the steps of the first run
     _densities: dict[str, Density]  # that the modes must hold, by name
     _linear: bool
 
     def __init__(self, output: Output[AnyRun], fixed: Shape | None) -> None:
         self._grid, self._times, self._tolerance = output.grid, output.times, output.tolerance
         self._output, self._fixed, self._scouted = output, fixed, False
+        self._step_tolerance = self._tolerance  # of the first run
 
     @abstractmethod
     def _run(self, plan: Plan) -> AnyRun: ...
@@ -85,7 +85,7 @@ class Refinement(ABC, Generic[AnyRun]):
         shape = self._fixed or modes.scaled(
             np.max(needs or [(2 * modes.FEWEST,) * self._grid.ndim], 0).tolist(), [margin] * self._grid.ndim
         )
-        return Plan(shape, periodic, self.step_share * self._tolerance)
+        return Plan(shape, periodic, self._step_tolerance)
 
     def _space(self, plan: Plan, share: float = 1) -> Space:
         shape = plan.shape if share == 1 else modes.scaled(plan.shape, [share] * self._grid.ndim)

@@ -23,6 +23,8 @@ from wgf.problem.problem import Problem
 from wgf.problem.reduction import as_divergence
 from wgf.problem.terms import Confinement, Entropy, Power
 
+FAINT = -20.0  # the log of a density that does not matter
+
 
 class Spreading(NamedTuple):
     """A divergence, an entropy or a power, each of which is scale D_f(p‖q) and a multiple of the mass."""
@@ -94,6 +96,8 @@ class Descent(Law):
         if rate:
             shares, excess = self.space.weights / (self.space.weights * q).sum(), self.excess(q, potential)
             state.growth, state.decay = -rate * q * excess, rate * (excess + diffusivity)
+            matters = (np.log(np.abs(q) + TINY) - FAINT) * diffusivity > excess
+            state.instability = -float(np.min(state.decay, initial=0, where=matters))
 
         def coupling(change: Array) -> tuple[Sequence[Array | float], Array | float]:
             induced, pulls = self.convolution(change) if self.convolution else (0.0, [np.zeros(())] * q.ndim)

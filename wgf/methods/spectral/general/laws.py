@@ -40,6 +40,7 @@ class State:
     exponent: Array | float = 1.0  # the power of q that bends like S
     growth: Array | float = 0.0  # the part of dq/dt that is no divergence
     decay: Array | float = 0.0  # minus its slope in the density at the same node
+    instability: float = 0.0  # the fastest rate at which a faint density grows toward one that matters
     # What else a small change of q does to each C, and to the growth.
     coupling: Callable[[Array], tuple[Sequence[Array | float], Array | float]] | None = None
 

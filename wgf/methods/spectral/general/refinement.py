@@ -27,6 +27,7 @@ from wgf.problem.terms import Interaction
 
 MOST_IN_ALL = 256**2
 MOST_IF_HARD = 600  # on an axis with no diffusion, or with an interaction between walls, whose cost is its cube
+FAINTEST_SEED = 3e-9  # of a pattern that an interaction may grow, which looser steps would smooth away
 IN_SIGHT = 0.8  # of the time of a blow-up, up to which snapshots are still sought
 LOOKOUT = {1: (512,), 2: (128, 128)}  # the modes of the rough run that looks for a blow-up
 
@@ -36,12 +37,12 @@ class GeneralRefinement(Refinement[GeneralRun]):
         "the equation is not smooth (a potential, a target, a drift, a diffusion or a mobility has a jump, a steep "
         "step or a thin wall where mass passes, or does not join up across a periodic axis)"
     )
-    step_share = 0.1
 
     def __init__(self, problem: Problem, times: Array, tolerance: float, fixed: modes.Shape | None) -> None:
         super().__init__(GeneralOutput(problem, times, tolerance), fixed)
         self._problem, self._linear, self._densities = problem, False, {"start": problem.initial}
         self._interaction = None if isinstance(problem.law, SDE) else problem.law.term(Interaction)
+        self._step_tolerance = min(tolerance / 10, FAINTEST_SEED if self._interaction else 1)
         self._stops = np.empty(0) if problem.steady else problem.stops(float(times[-1]))
         self._doom: float | None = None  # the time of a blow-up, once one has been looked for
         if problem.steady and not remembers(problem):  # the start has no bearing, and may be rough
@@ -97,6 +98,12 @@ class GeneralRefinement(Refinement[GeneralRun]):
     def _better(self, plan: Plan, run: GeneralRun, error: float) -> Generator[Busy, None, Plan]:
         if isinstance(run, SteadyRun) and run.resolved and plan.failures:
             raise modes.refusal(run.trouble())
+        if (
+            self._problem.fisher_rao
+            and max(run.worst_tails) < 1e-9
+            and min(1e3 * self._tolerance, 0.03) < error < np.inf
+        ):
+            raise modes.refusal("fisher-rao growth raises a density that was fainter than the error of the series")
         if self._doom is None:
             self._doom = yield from self._look_ahead(plan, run)
         if self._doom == math.inf:

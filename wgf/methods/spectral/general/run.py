@@ -79,9 +79,10 @@ class GeneralRun(Run):
                     raise refusal(cause, "Try a larger box")
 
     def _distance(self, twin: Self) -> float:
-        """It counts the mass gone by each wall, and the time inside as a share of itself."""
+        """It counts negative mass, the mass gone by each wall, and the time inside as a share of itself."""
         *gone, stayed = np.abs(self.stepper.ledger - twin.stepper.ledger).tolist()
-        return max(super()._distance(twin), *gone, stayed / (self.stepper.ledger[-1] or 1))
+        negative = -float((self.space.weights * np.minimum(self.q, 0)).sum())
+        return max(super()._distance(twin), negative, *gone, stayed / (self.stepper.ledger[-1] or 1))
 
     def trouble(self) -> str:
         if self.space.grid.absorbing and self.time < 1 / self.stepper.speed:

@@ -27,7 +27,7 @@ class Stepper(Backward):
         # About the rate at which the start changes, if it has features a few nodes wide.
         speed = float((space.weights * np.minimum(start * self._outflow, 1e6 * np.median(self._outflow))).sum())
         self.speed = speed / max(space.shape) + self._law.problem.fisher_rao + 1 / end or 1.0
-        self.ledger, self._falls = np.zeros(2 * start.ndim + 1), 0
+        self.ledger, self._falls, self._instability = np.zeros(2 * start.ndim + 1), 0, 0.0
         super().__init__(space.weights, start, tolerance, self.speed)
 
     def _restart(self) -> None:
@@ -46,6 +46,7 @@ class Stepper(Backward):
                 self._restart()
 
     def _attempt(self, goal: float) -> float | None:
+        self._follow_growth()
         order, shorter = self._size.order, super()._attempt(goal)
         # Order 5 is unstable for ripples in a strong drift, which shows as a fall from it, again and again.
         self._falls += self._size.order < order == self._highest and self._size.length < self._last
@@ -58,6 +59,12 @@ class Stepper(Backward):
             self._restart()
             return self._size.length
         return shorter
+
+    def _follow_growth(self) -> None:
+        """A density too faint for the error control may yet grow, and long or crude steps would hold it down."""
+        if self._size.length * self._instability > (most := min(3 * self._allowance**0.2, 0.3)):
+            self._size.length = most / self._instability
+            self._size.order = max(self._size.order, min(len(self._history) - 1, HIGHEST_ORDER - 1))
 
     def _solve(self, q: Array, past: Array, tau: float, step: float, time: float) -> Array | None:
         self._transport.set_time(time)
@@ -83,6 +90,7 @@ class Stepper(Backward):
             q = np.maximum(np.where(q > self.q / 2, q, self.q), law.floor)
         for iteration in range(2 * MOST_ITERATIONS):
             state = law.state(q)
+            self._instability = state.instability
             if self._stale(iteration > 1 or not 1 / 3 < tau / self._factored_for < 3):
                 self._inverse, self._outflow = self._transport.inverse(state, tau), self._transport.outflow(state)
                 self._factored_for, self._most_outflow = tau, float(self._outflow.max()) + self.speed
