@@ -118,7 +118,7 @@ class MeanField:
         closed = {axis.name: "periodic" if axis.periodic else "no-flux" for axis in grid.axes}
         mesh = subdivided(grid, self._cells) if grid.obstacle else grid.changed(**window, cells=self._cells)
         self.mesh = mesh = mesh.changed(boundary=closed)
-        self._faces, self._settled, self._steps = Faces(mesh), True, 0
+        self._faces, self._settled, self._steps = Faces(mesh, mesh.free), True, 0
         self._trend = 0.0
         self._target_cells = {key: _laid_on(mesh, target) for key, target in self._targets.items()}
         self._mobility = np.where(mesh.free, problem.wasserstein, 0.0)
