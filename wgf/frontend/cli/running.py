@@ -1,0 +1,37 @@
+"""The command that runs an experiment."""
+
+import time
+from pathlib import Path
+
+import click
+
+from wgf.errors import InputError
+from wgf.frontend.cli.files import FILE, default_figure, draw_results, overriding
+
+
+@click.command()
+@click.argument("experiment", type=FILE)
+@click.option("-o", "--output", type=FILE, help="The result file.  [default: outputs/EXPERIMENT.h5]")
+@overriding
+@click.option("--force", is_flag=True, help="Replace an existing result, once the new one is complete.")
+@click.option("--plot", "draw", is_flag=True, help="Write a figure too, as a PNG beside the result.")
+def run(experiment: Path, output: Path | None, overrides: tuple[str, ...], force: bool, draw: bool) -> None:
+    """Run a YAML experiment and write its result as HDF5."""
+    from wgf.frontend import experiment as experiments
+    from wgf.frontend import progress, reports
+    from wgf.frontend.interrupts import between_steps
+    from wgf.problem.files import RUNS
+
+    output = output or Path("outputs", f"{experiment.stem}.h5")
+    if experiment.suffix.lower() in RUNS:
+        raise InputError(f"{experiment} is a result, not an experiment; see it with `wgf info` or `wgf plot`")
+    if output.suffix.lower() not in (*RUNS, ".nc"):
+        raise InputError(f"the output is an HDF5 file, not {output}; name it {output.with_suffix('.h5')}")
+    figure = default_figure([output]) if draw else None
+    began = time.perf_counter()
+    with progress.shown() as report, between_steps(report) as watch:
+        result = experiments.run(experiment, output, force=force, overrides=overrides, progress=watch)
+    click.echo(reports.summary(result))
+    click.echo(f"Wrote {output} in {time.perf_counter() - began:.1f} s")
+    if figure:
+        draw_results([result], figure)

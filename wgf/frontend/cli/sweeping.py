@@ -1,0 +1,1 @@
+"""The command that runs many variants of an experiment."""
