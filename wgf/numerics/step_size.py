@@ -15,14 +15,20 @@ class StepSize:
         step = (goal - time) / count if count < 4 else self.length
         return step, goal if count == 1 else min(time + step, goal)
 
-    def accept(self, step: float, errors: dict[int, float], allowance: float) -> None:
-        """Go on at the order that allows the longest step, given the local `errors` that each would have made."""
+    def accept(self, step: float, errors: dict[int, float], allowance: float, rotating: bool = False) -> None:
+        """Go on at the order that allows the longest step, given the local `errors` that each would have made.
+
+        Above order 2 the formulas amplify a weakly damped rotation, so a `rotating` flow would hold the step at the
+        edge of their stability for ever. The sign is an error that hardly falls with the order, which is then lowered.
+        """
         growth = {
             order: min(0.93 * (allowance / max(error, 1e-300)) ** (1 / (order + 1)), LARGEST_GROWTH[order])
             for order, error in errors.items()
         }
-        best = max(growth, key=growth.__getitem__)
-        if growth[best] > 1.05 * growth[self.order]:
+        held = [k for k in errors if rotating and k > 2 and growth[k] < 1.1]
+        rough = [k for k in held if errors.get(k - 1, math.inf) < 2 * errors[k]]
+        best = max((k for k in growth if k < min(rough, default=math.inf)), key=growth.__getitem__)
+        if self.order in rough or growth[best] > 1.05 * growth[self.order]:
             self.order = best
         self.length, self._rejected = step * max(growth[self.order], 0.3), False
 

@@ -117,6 +117,11 @@ class Problem:
         """Must the energy fall?"""
         return not self.features & {"sde", "time", "absorbing"}
 
+    @property
+    def rotates(self) -> bool:
+        """May mass go round in circles? A gradient flow, or any flow on an interval, has real rates of decay."""
+        return isinstance(self.law, SDE) and (self.grid.ndim > 1 or self.grid.axes[0].periodic)
+
     @cached_property
     def mass(self) -> float:
         """Of the start, and of the target."""

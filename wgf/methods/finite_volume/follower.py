@@ -41,7 +41,7 @@ class Follower(Stepper):
         if problem.fisher_rao or (self._energy and self._energy.convolution):
             self.error = GrowingError(start.size)
         self._motion, self._resting = math.inf, False
-        self._unique = is_unique(problem)
+        self._unique, self.rotating = is_unique(problem), problem.rotates
         # How often a share is renewed while mass crosses the box.
         diffusing = problem.wasserstein and "no diffusion" not in problem.features
         self._renewals = max(problem.grid.shape) ** 2 if diffusing else 10 * max(problem.grid.shape)

@@ -23,6 +23,7 @@ class Stepper(ABC):
 
     growth = 1.0  # the factor by which the flow itself may raise the global error in a step
     smooth = True  # is the rate of change sure to be continuous?
+    rotating = False
     stuck = STUCK
     _newton: Linearised
     _size: StepSize
@@ -91,7 +92,7 @@ class Stepper(ABC):
         history.accept(step)
         self.error.accept(step, error, local)
         self.time, self._steps, self._bearable = time, self._steps + 1, bearable
-        self._size.accept(step, errors, self._limits(time + step)[1])
+        self._size.accept(step, errors, self._limits(time + step)[1], self.rotating)
         self._accept(step)
         return None
 
