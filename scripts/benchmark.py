@@ -9,10 +9,10 @@ A time is the best of five warm runs, or of as many as fit in ten seconds. Run n
 
 import argparse
 
-from races import finite_volume, jko, particles, scaling, spectral
+from races import equations, finite_volume, jko, particles, scaling, spectral
 from races.race import HEADER, report
 
-RACES = {**finite_volume.RACES, **spectral.RACES, **jko.RACES, **particles.RACES}
+RACES = {**finite_volume.RACES, **spectral.RACES, **jko.RACES, **particles.RACES, **equations.RACES}
 MEASURES = {**scaling.MEASURES, **jko.MEASURES}
 
 

@@ -170,6 +170,10 @@ def test_a_shipped_experiment_runs_as_printed(name):
     command("run e.yaml")
     result = wgf.load("outputs/e.h5")
     assert result.remarks == []
-    np.testing.assert_allclose(result.mass, 1, rtol=1e-12)
-    assert result.density.min() >= 0 and (np.diff(result.energy) < 0).all()
-    assert result.l1_to_target[-1] < result.l1_to_target[0] / 4
+    gone = result.absorbed.sum(1) if "absorbed" in result.series else 0
+    np.testing.assert_allclose(result.mass + gone, result.config.get("mass", 1), rtol=1e-12)
+    assert result.density.min() >= 0
+    if "energy" in result.series and name != "optical_trap":  # whose trap moves
+        assert (np.diff(result.energy) < 0).all()
+    if "l1_to_target" in result.series:
+        assert result.l1_to_target[-1] < result.l1_to_target[0] / 4

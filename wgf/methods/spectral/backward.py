@@ -27,7 +27,7 @@ class StalledError(UnresolvedError):
 class Backward(ABC):
     _least_outflow: float  # the rate at which the slowest node empties
     _most_outflow = np.inf  # that of the fastest, which bounds how much of a first step's change is error
-    _highest = HIGHEST_ORDER
+    _rotating = False
 
     def __init__(self, weights: Array, start: Array, tolerance: float, speed: float) -> None:
         self._weights, self._allowance, self._first = weights, max(tolerance / 30, 2e-14), 1e-3 * tolerance / speed
@@ -78,13 +78,13 @@ class Backward(ABC):
         if len(history) == 1:
             errors = {1: float(np.abs(history.trial - history.latest).sum()) * min(step * self._most_outflow, 1)}
         else:
-            orders = [k for k in (order - 1, order, order + 1) if 1 <= k <= self._highest and k < len(history)]
+            orders = [k for k in (order - 1, order, order + 1) if 1 <= k <= HIGHEST_ORDER and k < len(history)]
             errors = {k: history.local_error(step, k, self._scratch) for k in orders}
         if not errors[order] <= 3 * self._allowance:
             self._stumbles += bool(stiff and errors[order] > 0.01 * np.abs(history.trial - history.latest).sum())
             return step * max(1e-3, 0.8 * (self._allowance / errors[order]) ** (1 / (order + 1)))
         history.accept(step)
-        self._size.accept(step, errors, self._allowance)
+        self._size.accept(step, errors, self._allowance, self._rotating)
         self.time, self.q, self._failures = time, q, max(self._failures - 0.1, 0)
         return None
 

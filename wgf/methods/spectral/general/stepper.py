@@ -27,7 +27,7 @@ class Stepper(Backward):
         # About the rate at which the start changes, if it has features a few nodes wide.
         speed = float((space.weights * np.minimum(start * self._outflow, 1e6 * np.median(self._outflow))).sum())
         self.speed = speed / max(space.shape) + self._law.problem.fisher_rao + 1 / end or 1.0
-        self.ledger, self._falls, self._instability = np.zeros(2 * start.ndim + 1), 0, 0.0
+        self.ledger, self._instability, self._rotating = np.zeros(2 * start.ndim + 1), 0.0, self._law.problem.rotates
         super().__init__(space.weights, start, tolerance, self.speed)
 
     def _restart(self) -> None:
@@ -47,11 +47,7 @@ class Stepper(Backward):
 
     def _attempt(self, goal: float) -> float | None:
         self._follow_growth()
-        order, shorter = self._size.order, super()._attempt(goal)
-        # Order 5 is unstable for ripples in a strong drift, which shows as a fall from it, again and again.
-        self._falls += self._size.order < order == self._highest and self._size.length < self._last
-        if self._falls > 3 and self._size.order < HIGHEST_ORDER:
-            self._highest = HIGHEST_ORDER - 1
+        shorter = super()._attempt(goal)
         if shorter is None:
             self._accounts.accept(self._trial_step)
             self.ledger, self._last = self._accounts.latest.copy(), self._trial_step

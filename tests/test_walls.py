@@ -1,0 +1,103 @@
+"""Absorbing walls and obstacles."""
+
+import numpy as np
+import pytest
+import xarray
+from exact import l1
+from numpy.testing import assert_allclose
+
+import wgf
+from wgf import SDE, Entropy, FDivergence, FiniteVolume, Gaussian, Grid, Point, Potential, Power
+
+CHANNEL = Grid((-1, 1), cells=200, boundary="absorbing")
+
+
+@pytest.mark.parametrize("law", [SDE(1, 0.5), Entropy(0.5) + Potential("-x")])
+@pytest.mark.parametrize("end", [0.05, 50])
+def test_first_passage_of_a_drifting_particle_however_short_the_run(law, end, tmp_path):
+    wgf.solve(law, Point(0.3), CHANNEL, [end], mass=3, output=tmp_path / "exit.h5")
+    passage, upper = wgf.load(tmp_path / "exit.h5").first_passage(), np.expm1(-2.6) / np.expm1(-4)
+    assert passage.probabilities == pytest.approx({"x-low": 1 - upper, "x-high": upper}, abs=2e-5)
+    assert passage.mean_time == pytest.approx(2 * upper - 1.3, abs=5e-5)
+    with xarray.open_dataset(tmp_path / "exit.h5") as data:
+        assert_allclose(data.absorbed.sum("wall") + data.mass, 3, rtol=1e-13)
+
+
+def test_the_survival_curve_is_the_sine_series_at_every_step():
+    passage = wgf.solve(SDE(0, 1), Point(0), CHANNEL, [5]).first_passage()
+    k, t = np.arange(1, 400, 2)[:, None], passage.t[passage.t > 1e-3]
+    exact = (4 / (np.pi * k) * np.sin(np.pi * k / 2) * np.exp(-((np.pi * k / 2) ** 2) * t)).sum(0)
+    assert len(t) > 30
+    assert_allclose(passage.survival[-len(t) :], exact, rtol=0.03)
+    assert_allclose(passage.survival[-len(t) :], exact, atol=3e-4)
+
+
+def test_a_flow_that_changes_in_time_gives_a_mean_only_once_little_is_left():
+    law = SDE(0, "2*t")  # so that t² is the clock of a plain diffusion
+    early, late = (wgf.solve(law, Point(0), CHANNEL, [end]).first_passage() for end in (0.5, 1.9))
+    k = np.arange(1, 20001, 2)
+    assert np.isnan(early.mean_time) and early.unforeseen > 0.5 and "run longer" in str(early)
+    assert late.mean_time == pytest.approx((4 / np.pi**1.5 * np.sin(np.pi * k / 2) / k**2).sum(), abs=2e-4)
+
+
+def test_walls_by_side_in_two_dimensions_are_second_order():
+    def error(cells):
+        grid = Grid((0, 1), (0, 2), cells=cells, boundary={"x": ["no-flux", "absorbing"], "y": "absorbing"})
+        mode = np.cos(np.pi * grid.mesh[0] / 2) * np.sin(np.pi * grid.mesh[1] / 2)
+        result = wgf.solve(SDE([0, 0], [1, 3]), mode, grid, [0.1], FiniteVolume(1e-7), mass="as-given")
+        assert_allclose(result.absorbed[-1] / result.absorbed[-1].sum(), [0, 0.25, 0.375, 0.375], atol=1e-3)
+        return l1(result, mode * np.exp(-0.1 * np.pi**2))
+
+    assert error(32) < 3e-4
+    assert error(16) / error(32) == pytest.approx(4, rel=0.05)
+
+
+def test_a_porous_medium_drains_at_its_separable_rate():
+    """Between absorbing walls the mass of dq/dt = Δq² falls like 1/t."""
+    result = wgf.solve(Power(2), "uniform", CHANNEL, [100, 200, 300])
+    assert np.diff(1 / result.mass[1:], 2)[0] * result.mass[1] == pytest.approx(0, abs=0.01)
+    assert result.mass[1] / result.mass[2] == pytest.approx(2, rel=0.01)
+
+
+@pytest.mark.parametrize("law", [Entropy(1), SDE([3, "x"], 0.3), FDivergence("forward-kl", "exp(x)"), Power(2)])
+@pytest.mark.parametrize("times", [[0.1, 1e3], "steady"])
+def test_no_mass_crosses_a_wall_one_cell_thick(law, times):
+    grid = Grid((-1, 1), (-1, 1), cells=(41, 30), obstacle="abs(x) < 0.01 or abs(x - 0.58) < 0.02")
+    start = ((grid.mesh[0] < 0.5) * (2.0 + np.sign(grid.mesh[0]))) * np.ones(grid.shape)
+    result, left = wgf.solve(law, start, grid, times, mass=1), grid.x < 0
+    assert not result.density[:, grid.x > 0.58].any() and not result.density[:, ~grid.free].any()
+    expected = start[left].sum() / start[grid.free].sum()
+    assert_allclose(result.density[:, left].sum((1, 2)) * grid.cell_volume, expected, rtol=1e-12)
+
+
+def test_a_swirl_round_a_post_has_a_steady_state_that_the_flow_reaches(tmp_path):
+    grid = Grid((-4, 4), (-4, 4), cells=64, obstacle=lambda x, y: (x - 1.5) ** 2 + y**2 < 0.3)
+    flow = (SDE(["-x - 2*y", "-y + 2*x"], 1), Gaussian([0, 0], 1), grid)
+    wgf.solve(*flow, "steady", output=tmp_path / "post.h5")
+    steady = wgf.load(tmp_path / "post.h5")
+    assert steady.grid == grid and steady.mass[0] == pytest.approx(1, rel=1e-13)
+    assert l1(steady, wgf.solve(*flow, [1e20]).density[-1]) < 1e-5
+
+
+@pytest.mark.parametrize(
+    ("domain", "more", "message"),
+    [
+        ({"boundary": {"x": ["periodic", "absorbing"]}}, {}, "domain.boundary.x: .*both sides"),
+        ({"y": [0, 1], "boundary": ["absorbing", "no-flux"]}, {}, "domain.boundary: .*name the axes"),
+        ({"boundary": "absorbing"}, {"time": "steady"}, "time: there is no steady state with absorbing walls"),
+        ({"boundary": "absorbing"}, {"energy": {"divergence": "neyman", "target": "1"}}, "absorb all mass at once"),
+        ({"obstacle": "x^2 - 1"}, {}, "domain.obstacle: .*neither true nor false"),
+        ({"obstacle": "x < 9"}, {}, "domain.obstacle: .*every cell"),
+        ({"obstacle": "abs(x) < 0.001"}, {}, "domain.obstacle: .*no cell centre"),
+        ({"obstacle": "x > 0"}, {"initial": {"point": 1}}, "initial: .*out of the obstacle"),
+    ],
+)
+def test_bad_walls_name_the_key_and_the_remedy(domain, more, message):
+    plain = {"domain": {"x": [-3, 3], "cells": 30, **domain}, "energy": {"entropy": 1}, "initial": "1", "time": [1]}
+    with pytest.raises(wgf.InputError, match=message):
+        wgf.run(plain | more)
+
+
+def test_first_passage_needs_an_absorbing_wall():
+    with pytest.raises(wgf.InputError, match="no wall of this run absorbs"):
+        wgf.solve(Entropy(1), "uniform", Grid((0, 1), cells=8), [1]).first_passage()
