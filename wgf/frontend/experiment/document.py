@@ -2,11 +2,32 @@
 
 from collections.abc import Mapping
 from dataclasses import dataclass, field
+from functools import lru_cache
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
 from wgf.errors import InputError, Key, under
 from wgf.frontend.experiment import yaml_text
+
+
+class Setting(NamedTuple):
+    """A value for the key at a dotted path, and where the user gave it."""
+
+    path: str
+    value: Any
+    place: str
+
+    @classmethod
+    def parse(cls, text: str, option: str = "--set") -> "Setting":
+        """From `key.path=value`, whose value is YAML."""
+        path, equals, value = text.partition("=")
+        place = f"{option} {text}"
+        if not equals:
+            error = InputError("expected key.path=value, such as domain.cells=512")
+            error.place = place
+            raise error
+        with under(*path.strip().split(".")):
+            return cls(path.strip(), yaml_text.load(value, lambda _: place)[0], place)
 
 
 @dataclass
@@ -23,20 +44,12 @@ class Document:
                 text = stream.read(yaml_text.MOST_BYTES + 1)
         except OSError as error:
             raise InputError(f"cannot read {path}: {error.strerror}; `wgf examples` lists experiments") from None
-        data, places = yaml_text.load(text, lambda line: f"{path}:{line}")
+        data, places = _parsed(text, path)
         return cls(data, path.absolute().parent, {**places, (): str(path)})
 
-    def assign(self, setting: str) -> Key:
-        """Carry out `key.path=value`, whose value is YAML."""
-        path, equals, text = setting.partition("=")
-        place = f"--set {setting}"
-        if not equals:
-            error = InputError("expected key.path=value, such as domain.cells=512")
-            error.place = place
-            raise error
-        with under(*path.strip().split(".")):
-            value, _ = yaml_text.load(text, lambda _: place)
-        return self.set(path.strip(), value, place)
+    def assign(self, setting: str | Setting) -> Key:
+        """Carry out a setting, or the text `key.path=value`."""
+        return self.set(*(Setting.parse(setting) if isinstance(setting, str) else setting))
 
     def set(self, path: str, value: Any, place: str) -> Key:
         """Put `value` at a dotted path, in which numbers count the items of a list from 0."""
@@ -54,6 +67,12 @@ class Document:
     def place(self, key: Key) -> str:
         """Where `key` was written, or else the nearest key above it."""
         return next((self.places[key[:n]] for n in range(len(key), -1, -1) if key[:n] in self.places), "")
+
+
+@lru_cache(1)
+def _parsed(text: bytes, path: Path) -> tuple[Any, dict[Key, str]]:
+    """A sweep reads one file for each of its runs. They may share the data, which is never changed in place."""
+    return yaml_text.load(text, lambda line: f"{path}:{line}")
 
 
 def _replaced(data: Any, key: Key, value: Any) -> Any:

@@ -1,0 +1,35 @@
+"""A sweep on local processes, against the same runs one after another in a process that is already warm."""
+
+import tempfile
+import time
+from pathlib import Path
+
+import numpy as np
+
+import wgf
+
+RUNS = 32
+# About a second, on a grid that is too small for a single run to use threads.
+EXPERIMENT = {
+    "parameters": {"a": 3},
+    "domain": {"x": [-2, 2], "y": [-1.75, 2.75], "cells": 192},
+    "energy": {"divergence": "hellinger", "target": {"potential": "a*(x^2 - 1)^2 + 2*(y - x^2/2)^2"}},
+    "initial": {"gaussian": {"mean": [-1, 1.5], "cov": 0.04}},
+    "time": {"end": 2},
+}
+
+
+def measure() -> tuple[float, float]:
+    """The seconds in turn, and those of the sweep, with its checks, the start of its processes and its figure."""
+    barriers = np.linspace(2.5, 3.5, RUNS).tolist()
+    wgf.run(EXPERIMENT)
+    with tempfile.TemporaryDirectory() as folder:
+        start = time.perf_counter()
+        for a in barriers:
+            wgf.run(EXPERIMENT, Path(folder, f"{a}.h5"), overrides={"parameters.a": a})
+        between = time.perf_counter()
+        outcome = wgf.sweep(EXPERIMENT, {"parameters.a": barriers}, Path(folder, "sweep"))
+        end = time.perf_counter()
+    if not outcome.complete:
+        raise RuntimeError(f"the sweep failed:\n{outcome}")
+    return between - start, end - between
