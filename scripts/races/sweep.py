@@ -12,10 +12,11 @@ RUNS = 32
 # About a second, on a grid that is too small for a single run to use threads.
 EXPERIMENT = {
     "parameters": {"a": 3},
-    "domain": {"x": [-2, 2], "y": [-1.75, 2.75], "cells": 192},
+    "domain": {"x": [-2, 2], "y": [-1.75, 2.75], "cells": 256},
     "energy": {"divergence": "hellinger", "target": {"potential": "a*(x^2 - 1)^2 + 2*(y - x^2/2)^2"}},
     "initial": {"gaussian": {"mean": [-1, 1.5], "cov": 0.04}},
-    "time": {"end": 2},
+    "time": {"end": 18},
+    "solver": {"tolerance": 2e-5},
 }
 
 

@@ -116,7 +116,8 @@ def _densities(ax: Axes, curves: list[Curve]) -> None:
     for result, _, colour in curves:
         densities.outline(ax, result.grid, result.density[-1], color=colour)
     if _one_target(curves):
-        densities.targets(ax, [curves[0].result])
+        densities.targets(ax, [max((curve.result for curve in curves), key=lambda result: result.grid.size)])
+    if ax.get_legend_handles_labels()[0]:  # a flat target has no contours
         ax.legend()
     densities.frame(ax, *{curve.result.grid for curve in curves})
 
@@ -139,18 +140,11 @@ def _marginals(panels: list[Axes], curves: list[Curve]) -> None:
 
 
 def _one_target(curves: list[Curve]) -> bool:
-    """Do all the runs have the same target? It is drawn only then."""
-
-    def target(result: Result) -> object:
-        energy = result.config.get("energy", {})
-        given = [result.config.get(key) for key in ("parameters", "tables", "mass")]
-        return energy.get("target", energy), given, result.config["domain"] | {"cells": 0}
-
-    first = curves[0].result
-    return all(
-        hasattr(result, "target") and (target(result) == target(first) or np.array_equal(result.target, first.target))
-        for result, _, _ in curves
-    )
+    """Do the runs on each grid have the same target? It is drawn only then."""
+    if not all(hasattr(result, "target") for result, _, _ in curves):
+        return False
+    targets = {result.grid: result.target for result, _, _ in curves}
+    return all(np.array_equal(result.target, targets[result.grid]) for result, _, _ in curves)
 
 
 def _diagnostic(ax: Axes, curves: list[Curve], name: str) -> None:

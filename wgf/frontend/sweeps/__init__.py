@@ -51,9 +51,9 @@ def sweep(
     folder = Folder(
         Path(output or Path("outputs", "sweep" if isinstance(source, Mapping) else Path(source).stem)), jobs
     )
+    rehearse(jobs)
     with folder.claimed():
         missing = folder.missing(force)
-        rehearse(missing)
         halt = ""
         try:
             if missing and scheduler is None:

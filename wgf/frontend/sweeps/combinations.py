@@ -65,7 +65,8 @@ def combinations(over: Over) -> list[Combination]:
         raise InputError("this key is swept twice; give all of its values in one list", path)
     for axis in axes:
         if text := _repeated(spelt(setting.value) for setting in axis):
-            raise InputError(f"the value {text} is given twice; keep one", axis[0].path)
+            remedy = "define each function under a name of its own" if "<lambda>" in text else "keep one"
+            raise InputError(f"the value {text} is given twice; {remedy}", axis[0].path)
     return list(map(Combination, itertools.product(*axes)))
 
 

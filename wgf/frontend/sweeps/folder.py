@@ -4,18 +4,16 @@ import logging
 import os
 import shutil
 import tempfile
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager, suppress
 from pathlib import Path
-from typing import Any
 
-import h5py
 from filelock import FileLock, Timeout
 
 from wgf.errors import InputError
 from wgf.frontend.sweeps.plan import Job
 from wgf.frontend.sweeps.summary import FIGURE, TABLE, Run, is_summary
-from wgf.frontend.sweeps.work import FINGERPRINT
+from wgf.saved import Saved
 from wgf.storage import load
 
 UNDER_WAY = ".under-way"
@@ -60,10 +58,10 @@ class Folder:
                 raise InputError(f"{path} is a folder; move it, or choose another folder with -o")
             if not path.exists():
                 continue
-            if difference := _difference(job, path):
+            if objection := _objection(job, path):
                 if not force:
-                    raise InputError(f"{path} {difference}; {FORCE}")
-            elif load(path).complete:
+                    raise InputError(f"{path} {objection}; {FORCE}")
+            elif _is_complete(path):
                 self.runs[job.combination.name] = Run.of(job.combination, path, kept=True)
         if not force:
             self._check_reports()
@@ -112,25 +110,11 @@ def _is_complete(path: Path) -> bool:
     return False
 
 
-def _difference(job: Job, path: Path) -> str:
-    """How the file differs from a result of this job, or "" if it does not."""
+def _objection(job: Job, path: Path) -> str:
+    """Why the file is no result of this job, or "" if it is one."""
     try:
-        stored = dict(_leaves(load(path).config))
+        saved = Saved(path)
     except InputError:
-        return "is not a wgf result, or is damaged"
-    wanted = dict(_leaves(job.record()))
-    if job.draws_seed:
-        wanted["solver.seed"] = stored.get("solver.seed")
-    for key in wanted | stored:
-        if stored.get(key) != wanted.get(key):
-            was, now = (f"{config.get(key, 'left out')!s:.60}" for config in (stored, wanted))
-            return f"is the result of a different experiment, in which {key} is {was} and not {now}"
-    with path.open("rb") as stream, h5py.File(stream) as file:
-        if file.attrs.get(FINGERPRINT, "") != job.parcel.fingerprint:
-            return "is the result of a different experiment: an input file, array or Python function has changed"
-    return ""
-
-
-def _leaves(config: Mapping[str, Any], above: str = "") -> Iterator[tuple[str, Any]]:
-    for key, value in config.items():
-        yield from _leaves(value, f"{above}{key}.") if isinstance(value, Mapping) else [(f"{above}{key}", value)]
+        return "is damaged, or no result of this version of wgf"
+    difference = job.difference(saved)
+    return difference and f"is the result of a different experiment: its {difference}"

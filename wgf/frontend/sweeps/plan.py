@@ -1,22 +1,26 @@
 """The runs of a sweep, checked for bad input before any of them starts."""
 
 import time
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Iterator, Mapping
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager, suppress
 from dataclasses import dataclass
-from functools import cache
-from typing import Any, cast
+from itertools import chain
+from typing import Any
 
 from wgf.driver import check_memory
 from wgf.errors import InputError, SolverError
 from wgf.frontend.experiment import Overrides, Source, read
 from wgf.frontend.experiment.document import Document, Setting
 from wgf.frontend.sweeps.combinations import Combination
-from wgf.frontend.sweeps.parcels import Parcel, file_digest
+from wgf.frontend.sweeps.parcels import Parcel
 from wgf.methods import Particles
 from wgf.methods.base import Busy, Snapshot, Step
 from wgf.methods.dispatch import evolve
+from wgf.resuming import Request
+from wgf.sameness import content_differences, differences
+from wgf.saved import Saved
+from wgf.storage import as_stored
 
 REHEARSAL_SECONDS = 5.0  # of processor time, for all the runs together
 REHEARSAL_BYTES = 500e6  # a run that needs more is not rehearsed
@@ -30,15 +34,17 @@ class Job:
     draws_seed: bool
     memory: int
 
-    def record(self) -> dict[str, Any]:
-        """The `config` that its result will have, but for a seed that is yet to be drawn."""
-        config = self.parcel.config
-        if config["solver"]["method"] != Particles.name:
-            return config
-        experiment = read(self.parcel.unpack({}))
+    def difference(self, saved: Saved) -> str:
+        """How the experiment of a stored run differs from this one, or "". Any seed will do for one that is drawn."""
+        experiment, old = self.parcel.unpack({}), saved.result.config
         with _naming(self.combination, self.document):
-            sampler = cast(Particles, experiment.method).sampler_for(experiment.problem)
-        return config | {"solver": config["solver"] | {"sampler": sampler}}
+            new = as_stored(
+                Request(experiment.problem, experiment.times, experiment.method, self.parcel.config).config()
+            )
+        if self.draws_seed:
+            new["solver"]["seed"] = old["solver"].get("seed")
+        found = chain(differences(old, new), content_differences(saved.plan, experiment.problem))
+        return next((f"{'.'.join(map(str, key))} has {text}" for key, text in found), "")
 
 
 def plan(source: Source, combinations: list[Combination], overrides: Overrides) -> list[Job]:
@@ -51,19 +57,17 @@ def plan(source: Source, combinations: list[Combination], overrides: Overrides) 
             )
             error.place = setting.place
             raise error
-    digest = cache(file_digest)
-    return [_job(source, common, combination, digest) for combination in combinations]
+    return [_job(source, common, combination) for combination in combinations]
 
 
-def _job(source: Source, common: list[Setting], combination: Combination, digest: Callable[[str], bytes]) -> Job:
+def _job(source: Source, common: list[Setting], combination: Combination) -> Job:
     own = sorted(combination.settings, key=lambda setting: setting.path)  # a key goes before the keys below it
     settings: list[Any] = [*common, *own]
     with _naming(combination):
         experiment = read(source, settings)
     document, method, problem = experiment.document, experiment.method, experiment.problem
-    parcel = Parcel.of(experiment, digest)
     draws_seed = isinstance(method, Particles) and document.data["solver"].get("seed") is None
-    return Job(combination, document, parcel, draws_seed, method.memory(problem.grid))
+    return Job(combination, document, Parcel.of(experiment), draws_seed, method.memory(problem.grid))
 
 
 def rehearse(jobs: list[Job]) -> None:
@@ -85,12 +89,12 @@ def check_fit(jobs: list[Job]) -> None:
     """Refuse jobs of which one is too large for this machine's memory."""
     largest = max(jobs, key=lambda job: job.memory)
     with _naming(largest.combination, largest.document):
-        experiment = read(largest.parcel.unpack({}))
+        experiment = largest.parcel.unpack({})
         check_memory(experiment.problem.grid, experiment.method, 0)
 
 
 def _begin(job: Job) -> None:
-    experiment = read(job.parcel.unpack({}))
+    experiment = job.parcel.unpack({})
     with suppress(SolverError):  # no fault of the input; the run itself will report it
         events = evolve(experiment.method, experiment.problem, experiment.times)
         next(event for event in events if isinstance(event, Snapshot | Step | Busy))

@@ -8,11 +8,9 @@ import h5py
 
 from wgf.driver import UnfinishedError, drive
 from wgf.errors import WgfError
-from wgf.frontend.experiment import read
 from wgf.frontend.sweeps.parcels import Parcel
 
-# Root attributes that a sweep adds to a result.
-FINGERPRINT, SECONDS = "sweep_inputs", "sweep_seconds"
+SECONDS = "seconds"  # the root attribute that a sweep adds to a result
 
 
 def perform(parcel: Parcel, copies: Mapping[str, Path], output: Path) -> str:
@@ -22,7 +20,7 @@ def perform(parcel: Parcel, copies: Mapping[str, Path], output: Path) -> str:
     try:
         reason = _run(parcel, copies, draft)
         with h5py.File(draft, "r+", locking=False) as file:
-            file.attrs.update({FINGERPRINT: parcel.fingerprint, SECONDS: time.perf_counter() - began})
+            file.attrs[SECONDS] = time.perf_counter() - began
         draft.replace(output)
     except WgfError as error:
         reason = str(error)
@@ -36,7 +34,7 @@ def perform(parcel: Parcel, copies: Mapping[str, Path], output: Path) -> str:
 
 
 def _run(parcel: Parcel, copies: Mapping[str, Path], output: Path) -> str:
-    experiment = read(parcel.unpack(copies))
+    experiment = parcel.unpack(copies)
     config = parcel.config | {"solver": experiment.config["solver"]}  # with the seed that was drawn here
     try:
         drive(experiment.problem, experiment.times, experiment.method, output=output, config=config)
