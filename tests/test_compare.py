@@ -5,6 +5,7 @@ import logging
 import tracemalloc
 from pathlib import Path
 
+import h5py
 import numpy as np
 import pytest
 import scripted
@@ -241,3 +242,12 @@ def test_a_steady_state_is_compared_with_every_snapshot():
         assert_array_equal(found.t, moving.t)
         assert_allclose(found.l1, moving.l1_to_target)
     assert wgf.compare(steady, steady).t.tolist() == [np.inf]
+
+
+def test_json_has_null_for_a_steady_time_and_for_the_w2_of_no_mass():
+    wgf.solve(wgf.FDivergence(target=wgf.Gaussian(0, 1)), "uniform", LINE, "steady", output="steady.h5")
+    at_rest(wgf.Gaussian(0, 1), LINE, output="empty.h5")
+    with h5py.File("empty.h5", "r+") as file:
+        file["density"][-1] = 0
+    assert json.loads(command("compare steady.h5 steady.h5 --json").stdout)["t"] == [None]
+    assert json.loads(command("compare empty.h5 empty.h5 --json").stdout)["w2"] == [0, None]

@@ -17,50 +17,43 @@ from exact import (
     pressed_on_wall,
 )
 
-from wgf import FDivergence, FiniteVolume, Gaussian, Grid, InputError, Point, Potential, load, solve
+from wgf import FDivergence, FiniteVolume, Gaussian, Grid, InputError, Point, converge, load, solve
 
 TURN = (0, 2 * np.pi)
 CORRELATED = [[1, 0.6], [0.6, 1]]
 TIGHT = FiniteVolume(1e-8)
 
 
-def assert_second_order(error_on, cells, bound):
-    coarse, fine = error_on(cells), error_on(2 * cells)
-    assert np.log2(coarse / fine) == pytest.approx(2, abs=0.1)
-    assert fine < bound
+def assert_second_order(domain, energy, initial, end, exact, bound):
+    """From half the cells to all of them."""
+    experiment = {"domain": domain, "energy": energy, "initial": initial, "time": {"end": end}}
+    study = converge(experiment, exact=exact, levels=2)
+    assert study.order == pytest.approx(2, abs=0.1) and not study.remarks
+    assert study.errors[-1] < bound
 
 
 @pytest.mark.parametrize("name", DIVERGENCES)
 def test_second_order_for_every_divergence(name):
-    exact, energy = on_circle(GENERATORS[name][1], 0.3), FDivergence(name, circle_target)
-
-    def error_on(cells):
-        grid = Grid(TURN, cells=cells, boundary="periodic")
-        return l1(solve(energy, circle_start, grid, [0.3], TIGHT), exact(grid.x))
-
-    assert_second_order(error_on, 100, 2e-4)
+    circle, energy = {"x": TURN, "cells": 200, "boundary": "periodic"}, {"divergence": name, "target": circle_target}
+    assert_second_order(circle, energy, circle_start, 0.3, on_circle(GENERATORS[name][1], 0.3), 2e-4)
 
 
 @pytest.mark.parametrize("name", DIVERGENCES)
 def test_second_order_across_a_torus_of_oblong_cells(name):
     """Along x + y the flow is that on the circle, at twice the speed."""
-    exact, energy = on_circle(GENERATORS[name][1], 0.3), FDivergence(name, lambda x, y: circle_target(x + y))
-
-    def error_on(cells):
-        grid = Grid(TURN, TURN, cells=(cells, 2 * cells + cells // 37), boundary="periodic")
-        result = solve(energy, lambda x, y: circle_start(x + y), grid, [0.15], FiniteVolume(1e-6))
-        return l1(result, exact(sum(grid.mesh)) / (2 * np.pi))
-
-    assert_second_order(error_on, 37, 1e-3)
+    torus, exact = (
+        {"x": TURN, "y": TURN, "cells": (74, 150), "boundary": "periodic"},
+        on_circle(GENERATORS[name][1], 0.3),
+    )
+    energy = {"divergence": name, "target": lambda x, y: circle_target(x + y)}
+    assert_second_order(
+        torus, energy, lambda x, y: circle_start(x + y), 0.15, lambda x, y: exact(x + y) / (2 * np.pi), 1e-3
+    )
 
 
 def test_second_order_against_a_wall():
-    def error_on(cells):
-        grid = Grid((0, 1), cells=cells)
-        result = solve(FDivergence(target=Potential("4*x")), pressed_on_wall(grid.x, 0), grid, [0.05], TIGHT)
-        return l1(result, pressed_on_wall(grid.x, 0.05))
-
-    assert_second_order(error_on, 100, 2e-5)
+    domain, energy = {"x": (0, 1), "cells": 200}, {"target": {"potential": "4*x"}}
+    assert_second_order(domain, energy, lambda x: pressed_on_wall(x, 0), 0.05, pressed_on_wall, 2e-5)
 
 
 def test_correlated_gaussian_and_its_diagnostics():

@@ -7,7 +7,7 @@ from random_problems import random_problem
 from scipy.optimize import brentq
 
 import wgf
-from wgf import JKO, FDivergence, Gaussian, Grid, Mixture, jko_step, solve, w2
+from wgf import JKO, FDivergence, Gaussian, Grid, Mixture, converge, jko_step, solve, w2
 from wgf.methods.jko import minimiser
 
 TURN = (0, 2 * np.pi)
@@ -24,15 +24,20 @@ def gaussian_step(mean, deviation, target_variance, tau):
 @pytest.mark.parametrize("tau", [1e-4, 0.1, 10])
 def test_a_gaussian_step_is_second_order_in_space(tau):
     mean, deviation = gaussian_step(2, 0.5, 1, tau)
-
-    def error_on(cells):
-        grid = Grid((-7, 7), cells=cells)
-        step = jko_step(STANDARD, Gaussian(2, 0.25), grid, tau, tolerance=1e-8)
-        assert step.residual < 1e-8
-        return grid.integrate(np.abs(step.density - gaussian(grid.mesh, mean, deviation**2))), step, grid
-
-    (coarse, _, _), (fine, step, grid) = error_on(250), error_on(1000)
+    experiment = {
+        "domain": {"x": (-7, 7), "cells": 1000},
+        "energy": {"target": {"gaussian": {"mean": 0, "cov": 1}}},
+        "initial": {"gaussian": {"mean": 2, "cov": 0.25}},
+        "time": {"end": tau},
+        "solver": {"method": "jko", "step": tau, "tolerance": 1e-8},
+    }
+    coarse, _, fine = converge(experiment, "cells", lambda x: gaussian([x], mean, deviation**2), levels=3).errors
     assert np.log(coarse / fine) / np.log(4) > 1.8 and fine < min(1e-3 * tau, 2e-5)
+
+    grid = Grid((-7, 7), cells=1000)
+    step = jko_step(STANDARD, Gaussian(2, 0.25), grid, tau, tolerance=1e-8)
+    assert step.residual < 1e-8
+    assert grid.integrate(np.abs(step.density - gaussian(grid.mesh, mean, deviation**2))) < min(1e-3 * tau, 2e-5)
     assert step.w2 == pytest.approx(np.hypot(2 - mean, deviation - 0.5), rel=1e-3)
     bulk = np.abs(grid.x - 2) < 1.5
     assert step.map[bulk, 0] == pytest.approx(mean + deviation / 0.5 * (grid.x[bulk] - 2), abs=1e-3 * min(tau, 1))
@@ -85,10 +90,15 @@ def test_steps_dilate_a_barenblatt_profile():
 @pytest.mark.parametrize("name", DIVERGENCES)
 @pytest.mark.parametrize("order", [1, 2])
 def test_order_in_time(name, order):
-    grid, exact = Grid(TURN, cells=3000, boundary="periodic"), on_circle(GENERATORS[name][1], 0.3)
-    flow = (FDivergence(name, circle_target), circle_start, grid, [0.3])
-    coarse, fine = (l1(solve(*flow, JKO(0.3 / count, order, 1e-7)), exact(grid.x)) for count in (32, 64))
-    assert np.log2(coarse / fine) == pytest.approx(order, abs=0.25)
+    experiment = {
+        "domain": {"x": TURN, "cells": 3000, "boundary": "periodic"},
+        "energy": {"divergence": name, "target": circle_target},
+        "initial": circle_start,
+        "time": {"end": 0.3},
+        "solver": {"method": "jko", "step": 0.3 / 64, "order": order, "tolerance": 1e-7},
+    }
+    study = converge(experiment, "step", on_circle(GENERATORS[name][1], 0.3), levels=2)
+    assert study.steps == [32, 64] and study.order == pytest.approx(order, abs=0.25)
 
 
 def test_second_order_in_time_on_a_torus():

@@ -21,8 +21,8 @@ def distance(grid, a, b):
     return grid.integrate(np.abs(a - b))
 
 
-def semicircle(grid, variance):
-    return np.sqrt(np.maximum(4 * variance - grid.x**2, 0)) / (2 * np.pi * variance)
+def semicircle(x, variance):
+    return np.sqrt(np.maximum(4 * variance - x**2, 0)) / (2 * np.pi * variance)
 
 
 @pytest.mark.parametrize("tau", [1e-3, 0.3, 10])
@@ -32,15 +32,21 @@ def test_a_quadratic_energy_keeps_gaussians(diffusion, tau):
     energy, mass = Entropy(diffusion) + Potential("x^2/20") + Interaction("r^2/40"), 3
     gain = 1 + tau * (0.1 + mass / 20)
     mean, deviation = 1 / (1 + 0.1 * tau), (0.6 + np.sqrt(0.36 + 4 * tau * diffusion * gain)) / (2 * gain)
-
-    def error_on(cells):
-        grid = Grid((-12, 12), cells=cells)
-        step = jko_step(energy, Gaussian(1, 0.36), grid, tau, 1e-7, mass)
-        assert step.w2**2 == pytest.approx(mass * ((1 - mean) ** 2 + (deviation - 0.6) ** 2), rel=0.02)
-        return distance(grid, step.density / mass, gaussian(grid.mesh, mean, deviation**2))
-
-    coarse, fine = error_on(500), error_on(2000)
+    experiment = {
+        "domain": {"x": (-12, 12), "cells": 2000},
+        "energy": {"entropy": diffusion, "potential": "x^2/20", "interaction": "r^2/40"},
+        "initial": {"gaussian": {"mean": 1, "cov": 0.36}},
+        "mass": mass,
+        "time": {"end": tau},
+        "solver": {"method": "jko", "step": tau, "tolerance": 1e-7},
+    }
+    study = wgf.converge(experiment, "cells", lambda x: mass * gaussian([x], mean, deviation**2), levels=3)
+    coarse, _, fine = study.errors / mass
     assert np.log(coarse / fine) / np.log(4) > 1.7 and fine < 2e-4
+    for cells in (500, 2000):
+        step = jko_step(energy, Gaussian(1, 0.36), Grid((-12, 12), cells=cells), tau, 1e-7, mass)
+        assert step.w2**2 == pytest.approx(mass * ((1 - mean) ** 2 + (deviation - 0.6) ** 2), rel=0.02)
+        assert step.density.mean() * 24 == pytest.approx(mass)
 
 
 def test_a_potential_alone_on_stretched_cells_at_twice_the_speed():
@@ -57,15 +63,21 @@ def test_terms_that_add_up_to_one_divergence():
 
 @pytest.mark.parametrize("order", [1, 2])
 def test_order_in_time_of_a_spreading_semicircle(order):
-    grid = Grid((-2, 2), cells=800)
-    flow, exact = (LOG_GAS, semicircle(grid, 0.2), grid, [0.4]), semicircle(grid, 0.5 - 0.3 * np.exp(-0.8))
-    coarse, fine = (l1(solve(*flow, JKO(0.4 / count, order), mass=1), exact) for count in (8, 16))
-    assert np.log2(coarse / fine) == pytest.approx(order, abs=0.15)
+    experiment = {
+        "domain": {"x": (-2, 2), "cells": 800},
+        "energy": {"interaction": "r^2/2 - log(r)"},
+        "initial": lambda x: semicircle(x, 0.2),
+        "mass": 1,
+        "time": {"end": 0.4},
+        "solver": {"method": "jko", "step": 0.4 / 16, "order": order},
+    }
+    study = wgf.converge(experiment, "step", lambda x, t: semicircle(x, 0.5 - 0.3 * np.exp(-2 * t)), levels=2)
+    assert study.steps == [8, 16] and study.order == pytest.approx(order, abs=0.15)
 
 
 def test_long_steps_of_a_stiff_repulsion_from_a_sharp_edge():
     grid = Grid((-2, 2), cells=400)
-    assert l1(solve(LOG_GAS, "abs(x) < 0.4", grid, [40], JKO(10), mass=1), semicircle(grid, 0.5)) < 3e-4
+    assert l1(solve(LOG_GAS, "abs(x) < 0.4", grid, [40], JKO(10), mass=1), semicircle(grid.x, 0.5)) < 3e-4
 
 
 def test_repulsion_fills_a_disc():

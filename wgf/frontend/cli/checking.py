@@ -1,11 +1,13 @@
-"""The commands that check a result."""
+"""The commands that check a result or an experiment."""
 
 import json
 from pathlib import Path
+from typing import Any
 
 import click
 
-from wgf.frontend.cli.files import FILE, load_all, save_figure
+from wgf.errors import InputError
+from wgf.frontend.cli.files import FILE, load_all, overriding, save_figure
 
 VERDICT_STATUS = {"agree": 0, "disagree": 1, "no verdict": 3}
 
@@ -22,7 +24,7 @@ def compare(a: Path, b: Path, as_json: bool) -> None:
     from wgf.frontend import comparison, reports
 
     columns = vars(comparison.compare(*load_all(a, b)))
-    click.echo(json.dumps(columns, default=list) if as_json else reports.table(columns))
+    click.echo(_strict_json(columns) if as_json else reports.table(columns))
 
 
 @click.command()
@@ -49,3 +51,40 @@ def validate(result: Path, count: int | None, seed: int | None, output: Path | N
     if output:
         save_figure(outcome.plot, output)
     click.get_current_context().exit(VERDICT_STATUS[outcome.verdict])
+
+
+@click.command()
+@click.argument("experiment", type=FILE)
+@click.option("--refine", metavar="cells|step", help="What to refine.  [default: cells; step for jko and spectral]")
+@click.option(
+    "--exact", metavar="FORMULA", help="The solution, in x, y, t and the parameters.  [default: extrapolated]"
+)
+@click.option("--levels", type=int, help="How many to run.  [default: until the order settles, if that is cheap]")
+@overriding
+@click.option("--json", "as_json", is_flag=True, help="Print the table, order and error as JSON.")
+def converge(
+    experiment: Path,
+    refine: str | None,
+    exact: str | None,
+    levels: int | None,
+    overrides: tuple[str, ...],
+    as_json: bool,
+) -> None:
+    """Estimate an experiment's error, and its method's order.
+
+    EXPERIMENT is run at several resolutions, and errors are taken in L1 at its end. No file is written.
+    """
+    from wgf.frontend import convergence, progress
+    from wgf.frontend.interrupts import between_steps
+    from wgf.problem.files import RUNS
+
+    if experiment.suffix.lower() in RUNS:
+        raise InputError(f"{experiment} is a result; give the experiment file that it was made from")
+    with progress.shown() as report, between_steps(report) as watch:
+        study = convergence.converge(experiment, refine, exact, levels=levels, overrides=overrides, progress=watch)
+    click.echo(_strict_json(vars(study)) if as_json else study)
+
+
+def _strict_json(fields: dict[str, Any]) -> str:
+    """JSON has no NaN or infinity, so they become null."""
+    return json.dumps(json.loads(json.dumps(fields, default=list), parse_constant=lambda _: None))
