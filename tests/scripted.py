@@ -16,7 +16,7 @@ TIMES = [0.0, 1.0, 2.0, 3.0, 4.0]
 
 @dataclass(frozen=True)
 class Scripted(Method):
-    """The density at time t is 1 + t everywhere. `event` is called on the way to the snapshot of index `at`."""
+    """The density at time t is 1 + t everywhere. `event` comes before the snapshot of index `at`; at -1, last."""
 
     name: ClassVar[str] = "scripted"
     event: Callable[[], object] | None = None
@@ -28,9 +28,11 @@ class Scripted(Method):
     def describe(self):
         return {"method": self.name}
 
-    def relax(self, problem, times):
+    def relax(self, problem, times, since=None):
         ndim = problem.grid.ndim
         for index, t in enumerate(times):
+            if since and t <= since.t:
+                continue
             if index:
                 yield Step((times[index - 1] + t) / 2, {"iterations": 1})
                 yield Remark("a remark, with ‖signs‖")
@@ -40,6 +42,8 @@ class Scripted(Method):
                 yield Step(t, {"iterations": 2})
             diagnostics = {"mean": np.full(ndim, t), "covariance": t * np.eye(ndim), "energy": 1 / t if t else np.inf}
             yield Snapshot(t, np.full(problem.grid.shape, 1 + t), diagnostics)
+        if self.event and self.at == -1:
+            self.event()
 
 
 def solve(event=None, *, at=3, grid=LINE, times=TIMES, **options):

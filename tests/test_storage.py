@@ -120,7 +120,7 @@ def test_a_disk_that_fills_within_a_snapshot_keeps_those_before(path):
 
 def test_a_disk_that_fills_at_the_very_end_keeps_every_snapshot(path):
     with file_size_limit() as limit, pytest.raises(wgf.SolverError, match="cannot write"):
-        solve(lambda: limit(path.stat().st_size + 100), output=path)
+        solve(lambda: limit(path.stat().st_size + 100), at=-1, output=path)
     assert_opens_unfinished(path, TIMES)
 
 

@@ -2,21 +2,25 @@
 
 import logging
 import os
-from array import array
-from collections import defaultdict
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Iterator, Mapping
+from contextlib import suppress
+from copy import deepcopy
+from dataclasses import replace
 from functools import cache
+from itertools import chain, islice
 from pathlib import Path
-from typing import Any
+from typing import Any, NoReturn
 
 import numpy as np
 import psutil
 from numpy.typing import ArrayLike
 
+from wgf.checkpoints import Checkpoint
 from wgf.errors import InputError, SolverError, WgfError
 from wgf.first_passage import fixed_rates
-from wgf.methods import FiniteVolume, Particles
-from wgf.methods.base import Busy, Event, Method, Remark, Snapshot, Step, Target
+from wgf.journal import Journal, Progress
+from wgf.methods import FiniteVolume
+from wgf.methods.base import Method, Snapshot, Target
 from wgf.methods.dispatch import evolve
 from wgf.problem.arrays import Array
 from wgf.problem.checks import canonical
@@ -27,11 +31,9 @@ from wgf.problem.problem import Geometry, Problem
 from wgf.problem.reduction import Reduction
 from wgf.problem.sde import SDE
 from wgf.problem.terms import EnergyLike
-from wgf.recorders import FileRecorder, MemoryRecorder, check_output
+from wgf.recorders import FileRecorder, MemoryRecorder, check_output, put_in_place
 from wgf.result import COMPLETE, Header, Result
-from wgf.storage import Row
-
-Progress = Callable[[float, float], None]
+from wgf.resuming import Request, Resumption, find
 
 CONTAINER_LIMITS = (Path("/sys/fs/cgroup/memory.max"), Path("/sys/fs/cgroup/memory/memory.limit_in_bytes"))
 GENERAL_BYTES = 600  # for each cell, beyond what a relaxation needs
@@ -57,6 +59,7 @@ def solve(
     geometry: Geometry = "wasserstein",
     output: str | os.PathLike[str] | None = None,
     force: bool = False,
+    resume: bool = False,
     progress: Progress | None = None,
     config: Mapping[str, Any] | None = None,
 ) -> Result:
@@ -66,7 +69,8 @@ def solve(
     `mobility` and `geometry` are as in an experiment file.
 
     `method` is `FiniteVolume()` by default. Snapshots are kept in memory, or written to the HDF5 file
-    `output` as they come; `force` lets a complete run replace a file of that name. `progress(t, end)` is
+    `output` as they come; `force` lets a complete run replace a file of that name. With `resume`, a run
+    that is in that file goes on from its last snapshot, to the same end or a later one. `progress(t, end)` is
     called after each time step. `config` is laid over what the objects say of themselves, as the record.
 
     Raises `InputError` for a bad request, which leaves no file, and `SolverError` for a run that fails.
@@ -76,7 +80,7 @@ def solve(
     steady = isinstance(times, str) and canonical(times) == "steady"
     problem = Problem(energy, initial, grid, mass, mobility, geometry, steady)
     times = np.array([np.inf]) if steady else _snapshot_times(times)
-    return drive(problem, times, method, output=output, force=force, progress=progress, config=config)
+    return drive(problem, times, method, output=output, force=force, resume=resume, progress=progress, config=config)
 
 
 def drive(
@@ -86,87 +90,86 @@ def drive(
     *,
     output: str | os.PathLike[str] | None = None,
     force: bool = False,
+    resume: bool = False,
     progress: Progress | None = None,
     config: Mapping[str, Any] | None = None,
 ) -> Result:
     """`solve`, once the problem is stated and the times are checked."""
-    grid = problem.grid
-    check_memory(grid, method, 0)
-    general = Reduction.of(problem) is None  # then the current is stored too, and the method needs more room
-    stored = (method.snapshot_bytes(grid) + 8 * grid.size * grid.ndim * general) * len(times)
-    check_memory(grid, method, (stored if output is None else 0) + GENERAL_BYTES * grid.size * general)
-    if output is not None:
-        check_output(Path(output), force, stored)
+    request, path = Request(problem, times, method, config or {}), None if output is None else Path(output)
+    check_memory(problem.grid, method, 0)
+    if resume:
+        if path is None:
+            raise InputError("a run is resumed from its file; give that as `output`", "resume")
+        if found := find(path, force, request):
+            return _go_on(found, path, progress)
+        if path.is_file() and not path.stat().st_size:  # as a kill may leave it, and nothing is lost
+            with suppress(OSError):
+                path.unlink()
+    _check_room(request, len(times), path, force)
 
-    journal = _Journal(progress, float(times[-1]))
-    rows = journal.rows(evolve(method, problem, times))
-    first = next(rows)
+    journal = Journal(progress, float(times[-1]), Checkpoint())
+    snapshots = journal.snapshots(evolve(method, problem, times))
+    first = next(snapshots)
     journal.remarks[:0] = problem.remarks()
-    time = "steady" if problem.steady else {"end": float(times[-1]), "snapshots": times.tolist()}
-    config = {**problem.describe(), "time": time, "solver": method.describe(), **(config or {})}
-    if isinstance(method, Particles):  # whose default sampler depends on the equation
-        config["solver"] = {**config["solver"], "sampler": method.sampler_for(problem)}
-    least = journal.target.least if journal.target else np.nan
-    header = Header(
-        grid, config, problem.equation(), problem.label, method.name, least, _arrays(problem, journal.target)
-    )
-    recorder = (
-        MemoryRecorder(header, first, len(times))
-        if output is None
-        else FileRecorder(Path(output), force, header, first, len(times), journal.remarks)
-    )
+    least, arrays = journal.target.least if journal.target else np.nan, _arrays(problem, journal.target)
+    header = Header(problem.grid, request.config(), problem.equation(), problem.label, method.name, least, arrays)
+    recorder: MemoryRecorder | FileRecorder
+    if path is None:
+        recorder = MemoryRecorder(journal, header, first, len(times))
+    else:
+        recorder = FileRecorder(journal, path, header, request.plan(times))
+        recorder.begin(first, force)
     del first
+    if not problem.steady:
+        logger.info("following the %s flow to t = %g", problem.label, times[-1])
+    return _record(snapshots, recorder)
 
+
+def _go_on(found: Resumption, output: Path, progress: Progress | None) -> Result:
+    """The old file stays as it is until there is a new snapshot, or the run is complete."""
+    saved, request, end = found.saved, found.request, float(found.times[-1])
+    if found.finished:
+        return put_in_place(saved.result, output)
+    _check_room(request, len(found.times), output, True)
+    logger.info("resuming the %s flow at t = %g, to t = %g", request.problem.label, saved.result.t[-1], end)
+    checkpoint = found.checkpoint()
+    journal = Journal(progress, end, checkpoint)
     try:
-        if not problem.steady:
-            logger.info("following the %s flow to t = %g", problem.label, times[-1])
-        for row in rows:
-            recorder.add(row)
-            del row  # or it would stay in memory while the method makes the next one
+        checkpoint, snapshots = found.go_on(checkpoint, journal)
+        checkpoint = deepcopy(checkpoint)  # which the method would change as it goes on
+        snapshots = _begun(snapshots)
     except BaseException as error:
-        result = recorder.finish(journal.steps(), journal.remarks, _stop_reason(error))
-        kept = f"The snapshots up to t = {result.t[-1]:g} are in {result.path or 'the `result` of this error'}."
-        if isinstance(error, SolverError):
-            unfinished = UnfinishedError(f"{error}\n{kept}")
-            unfinished.result = result
-            raise unfinished from error
-        if result.path:
-            error.add_note(kept)
-        raise
-    return recorder.finish(journal.steps(), journal.remarks, COMPLETE)
+        _stop(error, saved.result)
+    recorder = FileRecorder(journal, output, replace(saved.header, config=found.config()), request.plan(found.times))
+    recorder.take_over(saved, checkpoint)
+    return _record(snapshots, recorder)
 
 
-class _Journal:
-    """Keeps what a method says between its snapshots."""
+def _begun(snapshots: Iterator[Snapshot]) -> Iterator[Snapshot]:
+    """The same, with the first one made now."""
+    return chain(iter(list(islice(snapshots, 1))), snapshots)  # unlike a list, an iterator lets go of what it gave
 
-    def __init__(self, progress: Progress | None, end: float) -> None:
-        self.progress, self.end = progress, end
-        self.remarks: list[str] = []
-        self.target: Target | None = None
-        self.columns: defaultdict[str, array[float]] = defaultdict(lambda: array("d"), t=array("d"))
 
-    def rows(self, events: Iterator[Event]) -> Iterator[Row]:
-        for event in events:
-            match event:
-                case Step():
-                    for name, value in event.record.items():
-                        self.columns[name].append(value)
-                    self.columns["t"].append(event.t)
-                    if self.progress:
-                        self.progress(event.t, self.end)
-                case Busy() if self.progress:
-                    self.progress(event.t or (self.columns["t"][-1] if self.columns["t"] else 0.0), self.end)
-                case Target():
-                    self.target = event
-                case Snapshot():
-                    yield {"t": event.t, "density": event.density, **event.diagnostics}
-                case Remark() if event.text not in self.remarks:
-                    self.remarks.append(event.text)
-            del event
+def _record(snapshots: Iterator[Snapshot], recorder: MemoryRecorder | FileRecorder) -> Result:
+    try:
+        for snapshot in snapshots:
+            recorder.add(snapshot)
+            del snapshot  # or it would stay in memory while the method makes the next one
+    except BaseException as error:
+        _stop(error, recorder.finish(_stop_reason(error)))
+    return recorder.finish(COMPLETE)
 
-    def steps(self) -> dict[str, Array]:
-        # An interrupt may have come in the middle of a step's record, before its time.
-        return {name: np.array(column)[: len(self.columns["t"])] for name, column in self.columns.items()}
+
+def _stop(error: BaseException, result: Result) -> NoReturn:
+    """Raise the error, with word of what is kept."""
+    kept = f"The snapshots up to t = {result.t[-1]:g} are in {result.path or 'the `result` of this error'}."
+    if isinstance(error, SolverError):
+        unfinished = UnfinishedError(f"{error}\n{kept}")
+        unfinished.result = result
+        raise unfinished from error
+    if result.path:
+        error.add_note(kept if isinstance(error, Exception) else f"{kept} Go on with --resume (resume=True).")
+    raise error
 
 
 def _stop_reason(error: BaseException) -> str:
@@ -210,14 +213,21 @@ def _snapshot_times(times: ArrayLike | str) -> Array:
     raise InputError(f"expected finite times that increase from 0, such as [0, 0.5, 1], got {times!r}", "time")
 
 
+def _check_room(request: Request, rows: int, output: Path | None, force: bool) -> None:
+    grid, method = request.problem.grid, request.method
+    general = Reduction.of(request.problem) is None  # then the current is stored too, and the method needs more room
+    stored = (method.snapshot_bytes(grid) + 8 * grid.size * grid.ndim * general) * rows
+    check_memory(grid, method, (stored if output is None else 0) + GENERAL_BYTES * grid.size * general)
+    if output is not None:
+        check_output(output, force, stored)
+
+
 def check_memory(grid: Grid, method: Method, stored: int) -> None:
     """Refuse a run that does not fit in memory beside `stored` bytes of snapshots."""
     working = method.memory(grid)
     if working + stored <= _memory_limit():
         return
-    amount, things, key = " x ".join(map(str, grid.shape)), "cells", ("domain", "cells")
-    if isinstance(method, Particles) and method.count > grid.size:
-        amount, things, key = f"{method.count:,}", "particles", ("solver", "count")
+    amount, things, key = method.bulk(grid)
     remedy = "store fewer snapshots, or give an `output` file" if working < _memory_limit() else f"use fewer {things}"
     raise InputError(
         f"{amount} {things} need {(working + stored) / 1e9:.3g} GB of memory, "

@@ -1,86 +1,137 @@
 """Where a run puts its snapshots as they come: in memory, or in a file that outlives the run however it ends."""
 
+import glob
 import os
 import secrets
 import shutil
 import tempfile
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator
 from contextlib import contextmanager, suppress
+from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
 
 from wgf import storage
+from wgf.checkpoints import Checkpoint, Plan, encode
 from wgf.errors import InputError, SolverError
+from wgf.journal import Journal
+from wgf.methods.base import Snapshot
 from wgf.problem.arrays import Array
 from wgf.result import COMPLETE, Header, Result
+from wgf.saved import Saved
 from wgf.storage import Row
 
 
+def row_of(snapshot: Snapshot) -> Row:
+    """The time comes last: in a file it marks the row as whole."""
+    return {"density": snapshot.density, **snapshot.diagnostics, "t": snapshot.t}
+
+
 class MemoryRecorder:
-    def __init__(self, header: Header, first: Row, count: int) -> None:
-        self.header = header
-        self.series = {name: np.empty((count, *np.shape(value))) for name, value in first.items()}
+    def __init__(self, journal: Journal, header: Header, first: Snapshot, count: int) -> None:
+        self.journal, self.header = journal, header
+        self.series = {name: np.empty((count, *np.shape(value))) for name, value in row_of(first).items()}
         self.rows = 0
         self.add(first)
 
-    def add(self, row: Row) -> None:
-        for name, values in self.series.items():
-            values[self.rows] = row[name]
+    def add(self, snapshot: Snapshot) -> None:
+        for name, value in row_of(snapshot).items():
+            self.series[name][self.rows] = value
         self.rows += 1
 
-    def finish(self, steps: Mapping[str, Array], remarks: list[str], status: str) -> Result:
+    def finish(self, status: str) -> Result:
         series = {name: values[: self.rows] for name, values in self.series.items()}
-        return Result(self.header, series, steps, remarks, status)
+        return Result(self.header, series, self.journal.steps(), self.journal.remarks, status)
 
 
 class FileRecorder:
     """Writes each row straight to its place in the file, so that no kill can spoil the rows before it.
 
-    The file is laid out under a spare name. It takes the name `output` at once if that is free, and
-    otherwise only when the run is complete. An old result is never written to, so its readers are safe.
+    The file is laid out under a spare name. A new run takes the name `output` at once if that is free, and
+    otherwise only when it is complete. A resumed run takes the name of the old file once it holds all that the old
+    one does. An old result is never written to, so its readers are safe.
     """
 
-    def __init__(self, output: Path, force: bool, header: Header, first: Row, count: int, remarks: list[str]) -> None:
-        self.output = output.resolve() if output.is_symlink() else output
-        self.path = self.output.with_name(f"{self.output.stem}.partial-{secrets.token_hex(3)}{self.output.suffix}")
-        self.rows = 1
-        with _refusing(output):
-            self.path.parent.mkdir(parents=True, exist_ok=True)
-            self.stream = self.path.open("x+b")
+    path: Path
+
+    def __init__(self, journal: Journal, output: Path, header: Header, plan: Plan) -> None:
+        self.journal, self.header, self.plan = journal, header, plan
+        self.output = _followed(output)
+
+    def begin(self, first: Snapshot, force: bool) -> None:
+        spare = partial_name(self.output, secrets.token_hex(3))
+        with self._laid_out(spare, row_of(first), self.journal.checkpoint(first.memo)):
+            if not (force and self.output.exists()):
+                # Of two runs that were started with one output, the slower stops here.
+                self.output.touch(exist_ok=False)
+                self.path = spare.replace(self.output)
+
+    def take_over(self, saved: Saved, checkpoint: Checkpoint) -> None:
+        """Begin with the rows of a saved run, and the checkpoint at the last of them."""
+        old, first = _followed(saved.path), {name: values[0] for name, values in saved.result.series.items()}
+        spare = old.with_name(f"{old.name}.copy-{secrets.token_hex(3)}")
+        with self._laid_out(spare, first, checkpoint):
+            for name, row, values in saved.blocks():
+                self._write(self.offsets[name] + row * values[0].nbytes, values)
+            self.stream.flush()
+            os.fsync(self.stream.fileno())
+            saved.check_unchanged()
+            shutil.copymode(old, spare)
+            self.path = spare.replace(old)
+            for leftover in old.parent.glob(f"{glob.escape(old.name)}.copy-??????"):  # of a kill in this very block
+                leftover.unlink(missing_ok=True)
+
+    @contextmanager
+    def _laid_out(self, spare: Path, first: Row, checkpoint: Checkpoint) -> Iterator[None]:
+        """Make the file, which is removed if the block fails while it has the spare name."""
+        self.path, self.rows, self._latest = spare, checkpoint.rows, encode(vars(replace(checkpoint, steps={})))
+        with _refusing(self.output):
+            spare.parent.mkdir(parents=True, exist_ok=True)
+            self.stream = spare.open("x+b")
             try:
-                self.offsets = storage.lay_out(self.stream, header, first, count, remarks)
+                self.offsets, self._log = storage.lay_out(self.stream, self.header, first, self.plan, checkpoint)
+                self._append(encode({"writer": os.getpid()}))
                 self.stream.flush()
-                if not (force and self.output.exists()):
-                    # Of two runs that were started with one output, the slower stops here.
-                    self.output.touch(exist_ok=False)
-                    self.path = self.path.replace(self.output)
+                yield
             except BaseException:
                 self._close()
-                self.path.unlink()
+                spare.unlink(missing_ok=True)
                 raise
 
-    def add(self, row: Row) -> None:
+    def add(self, snapshot: Snapshot) -> None:
+        record = encode(vars(self.journal.checkpoint(snapshot.memo)))
         with self._writing():
-            # The time goes last: it marks the row as whole.
-            for name in sorted(row, key=lambda name: name == "t"):
-                values = np.ascontiguousarray(row[name], dtype=np.float64)
-                self.stream.seek(self.offsets[name] + self.rows * values.nbytes)
-                self.stream.write(values.data)
+            self._append(record)
+            for name, value in row_of(snapshot).items():
+                values = np.asarray(value)
+                self._write(self.offsets[name] + self.rows * 8 * values.size, values)
             self.stream.flush()
-        self.rows += 1
+        self.rows, self._latest = self.rows + 1, record
 
-    def finish(self, steps: Mapping[str, Array], remarks: list[str], status: str) -> Result:
+    def _write(self, offset: int, values: Array) -> None:
+        self.stream.seek(offset)
+        self.stream.write(np.ascontiguousarray(values, dtype=np.float64).data)
+
+    def _append(self, record: bytes) -> None:
+        self.stream.seek(self._log)
+        self._log += self.stream.write(record)
+
+    def finish(self, status: str) -> Result:
+        with os.fdopen(os.dup(self.stream.fileno()), "rb", buffering=0) as reader:
+            self._conclude(status)
+            return storage.read(reader, self.path)
+
+    def _conclude(self, status: str) -> None:
+        """It closes the stream, which shares its position with the reader, and may still hold a write that failed."""
         try:
             # A run that has failed reports its own cause, even if the disk has no room to record it.
             with self._writing() if status == COMPLETE else suppress(OSError):
-                storage.conclude(self.stream, steps, remarks, status)
+                storage.conclude(self.stream, self.journal.steps(), self.journal.remarks, status, self._latest)
                 self.stream.flush()
                 if status == COMPLETE and self.path != self.output:
                     os.fsync(self.stream.fileno())
                     self.path = self.path.replace(self.output)
-            with open(self.stream.fileno(), "rb", closefd=False) as stream:
-                return storage.read(stream, self.path)
         finally:
             self._close()
 
@@ -94,7 +145,26 @@ class FileRecorder:
         try:
             yield
         except OSError as error:
-            raise SolverError(f"cannot write {self.path}: {error.strerror}; make room and run again") from error
+            raise SolverError(
+                f"cannot write {self.path}: {error.strerror}; make room and go on with --resume (resume=True)"
+            ) from error
+
+
+def put_in_place(result: Result, output: Path) -> Result:
+    """A complete run has another name only if it was killed just before it took this one."""
+    if result.path and result.path != output:
+        with _refusing(output):
+            result.path = result.path.replace(_followed(output))
+    return result
+
+
+def partial_name(output: Path, tag: str) -> Path:
+    """Where a run is kept until it may replace the output."""
+    return output.with_name(f"{output.stem}.partial-{tag}{output.suffix}")
+
+
+def _followed(path: Path) -> Path:
+    return path.resolve() if path.is_symlink() else path
 
 
 def check_output(output: Path, force: bool, size: int) -> None:
@@ -119,6 +189,9 @@ def _refusing(output: Path) -> Iterator[None]:
     try:
         yield
     except FileExistsError:
-        raise InputError(f"{output} exists; choose another output, or replace it with --force (force=True)") from None
+        raise InputError(
+            f"{output} exists; choose another output, go on with it by --resume (resume=True), "
+            "or replace it with --force (force=True)"
+        ) from None
     except OSError as error:
         raise InputError(f"cannot write {output}: {error.strerror}; choose another output") from error

@@ -3,6 +3,10 @@
 Every dataset with a row for each snapshot is contiguous and has its full size from the start. So a row
 has a fixed place in the file, where it can be written, or mapped into memory, without HDF5's help.
 Rows that are not yet written have NaN in `/t`.
+
+`/checkpoint` holds the run's `plan`, and its checkpoints at the `start` and, once it has concluded, at the `end`.
+Those in between are appended to a log, which lies in the same file beyond the end that HDF5 knows of. So it is
+copied, renamed and replaced with the rows that it belongs to, and the conclusion writes over it.
 """
 
 import io
@@ -16,6 +20,7 @@ import numpy as np
 from ruamel.yaml import YAML, YAMLError
 
 from wgf import __version__
+from wgf.checkpoints import Checkpoint, Plan, encode
 from wgf.errors import InputError
 from wgf.problem.arrays import Array
 from wgf.problem.grid import Grid
@@ -24,6 +29,7 @@ from wgf.result import Header, Result
 FORMAT_VERSION = 1
 UNFINISHED = "unfinished: the run is still going, was killed, or ran out of disk space"
 ENERGY_GROUP = "energy_arrays"
+CHECKPOINT_GROUP = "checkpoint"
 HEADER_ATTRIBUTES = ("equation", "label", "method", "target_energy")
 # The names of a row's dimensions. xarray needs the two of a matrix to differ.
 ROW_DIMENSIONS = {
@@ -39,15 +45,15 @@ LARGE = ("density", "current", "particles", "exit_times")
 Row = Mapping[str, float | Array]
 
 
-def lay_out(stream: BinaryIO, header: Header, first: Row, count: int, remarks: list[str]) -> dict[str, int]:
-    """Write a result with room for `count` rows, the first of them filled; return where each series starts."""
+def lay_out(stream: BinaryIO, header: Header, first: Row, plan: Plan, start: Checkpoint) -> tuple[dict[str, int], int]:
+    """Write a result with room for every row, the first of them filled; return where each series and the log start."""
     with h5py.File(stream, "w") as file:
         file.attrs.update(
             format_version=FORMAT_VERSION,
             wgf_version=__version__,
             config=as_yaml(header.config),
             **{name: getattr(header, name) for name in HEADER_ATTRIBUTES},
-            remarks="\n".join(remarks),
+            remarks="\n".join(start.remarks),
             status=UNFINISHED,
         )
         space = tuple(axis.name for axis in header.grid.axes)
@@ -62,20 +68,28 @@ def lay_out(stream: BinaryIO, header: Header, first: Row, count: int, remarks: l
         for name, row in first.items():
             # To fill a large series would be to write it twice.
             fill = None if name in LARGE else np.nan
-            file.create_dataset(name, (count, *np.shape(row)), "f8", fillvalue=fill)[0] = row
+            file.create_dataset(name, (len(plan.times), *np.shape(row)), "f8", fillvalue=fill)[0] = row
         file["t"].make_scale("t")
         dimensions = {"density": space, "current": (*space, "axis"), **ROW_DIMENSIONS}
         for name in sorted(first.keys() - {"t"}):
             _name_dimensions(file[name], ("t", *dimensions.get(name, _numbered(name, file[name].ndim - 1))))
+
+        group = file.create_group(CHECKPOINT_GROUP)
+        _store(group, "plan", encode(vars(plan)))
+        _store(group, "start", encode(vars(start)))
+        group.create_group("end")
+        group.attrs["log"] = 0
         file.create_group("steps")
-        return {name: file[name].id.get_offset() for name in first}
+        file.flush()
+        group.attrs.modify("log", log := file.id.get_filesize())
+        return {name: file[name].id.get_offset() for name in first}, log
 
 
-def conclude(stream: BinaryIO, steps: Mapping[str, Array], remarks: list[str], status: str) -> None:
-    """Add the record of the steps and the stop reason, in an order that keeps the snapshots safe at every moment."""
+def conclude(stream: BinaryIO, steps: Mapping[str, Array], remarks: list[str], status: str, end: bytes = b"") -> None:
+    """Add the steps, the checkpoint at the `end` and the stop reason, in an order that keeps the snapshots safe."""
     # HDF5 spoils a file if the disk fills while it writes its own structures, so claim the room first.
     stream.seek(0, os.SEEK_END)
-    stream.write(bytes((len(steps) + 1) * (steps["t"].nbytes + 2**13) + len(f"{remarks}{status}".encode())))
+    stream.write(bytes((len(steps) + 2) * (steps["t"].nbytes + 2**13) + len(end) + len(f"{remarks}{status}".encode())))
     stream.flush()
     with h5py.File(stream, "r+") as file:
         group = file.create_group(None)
@@ -83,6 +97,7 @@ def conclude(stream: BinaryIO, steps: Mapping[str, Array], remarks: list[str], s
         index.make_scale("step")
         for name, values in steps.items():
             group.create_dataset(name, data=values).dims[0].attach_scale(index)
+        _store(file[CHECKPOINT_GROUP]["end"], "record", end)
         file.flush()
         # To replace the link that was made last is one write. Any other change rewrites the root's names in two.
         del file["steps"]
@@ -125,29 +140,37 @@ def as_yaml(config: Mapping[str, Any]) -> str:
     return text.getvalue()
 
 
+def as_stored(config: Mapping[str, Any]) -> dict[str, Any]:
+    """The config as a result file gives it back."""
+    return _from_yaml(as_yaml(config))
+
+
+def _from_yaml(text: str) -> dict[str, Any]:
+    return YAML(typ="safe", pure=True).load(text)
+
+
+def header(file: h5py.File) -> Header:
+    config = _from_yaml(file.attrs["config"])
+    arrays = {**file[ENERGY_GROUP], **({"target": file["target"]} if "target" in file else {})}
+    energy_arrays = {name: item[()] for name, item in arrays.items() if not item.is_scale}
+    attributes = {name: file.attrs[name] for name in HEADER_ATTRIBUTES}
+    grid = Grid(**config["domain"] | {"obstacle": energy_arrays.get("obstacle")})
+    return Header(grid, config, energy_arrays=energy_arrays, **attributes)
+
+
 def _result(file: h5py.File, stream: BinaryIO, path: Path) -> Result:
-    config = YAML(typ="safe", pure=True).load(file.attrs["config"])
     finished = int((file["t"][()] >= 0).sum())
     series = {"t": file["t"][:finished]}
     for name, item in file.items():
         if isinstance(item, h5py.Dataset) and item.ndim and "t" in item.dims[0]:
             series[name] = _mapped(item, stream)[:finished] if name in LARGE else item[:finished]
-    arrays = {**file[ENERGY_GROUP], **({"target": file["target"]} if "target" in file else {})}
-    energy_arrays = {name: item[()] for name, item in arrays.items() if not item.is_scale}
     steps = {name: item[()] for name, item in file["steps"].items() if not item.is_scale}
-    attributes = {name: file.attrs[name] for name in HEADER_ATTRIBUTES}
-    header = Header(
-        Grid(**config["domain"] | {"obstacle": energy_arrays.get("obstacle")}),
-        config,
-        energy_arrays=energy_arrays,
-        **attributes,
-    )
     try:
         remarks, status = file.attrs["remarks"].splitlines(), file.attrs["status"]
     except OSError:
         # A kill fell between the two writes that change a text attribute.
         remarks, status = [], UNFINISHED
-    return Result(header, series, steps, remarks, status, path)
+    return Result(header(file), series, steps, remarks, status, path)
 
 
 def _mapped(dataset: h5py.Dataset, stream: BinaryIO) -> Array:
@@ -155,6 +178,11 @@ def _mapped(dataset: h5py.Dataset, stream: BinaryIO) -> Array:
     if dataset.chunks:
         return dataset[()]
     return np.asarray(np.memmap(stream, dataset.dtype, "r", dataset.id.get_offset(), dataset.shape))
+
+
+def _store(group: h5py.Group, name: str, record: bytes) -> None:
+    """As its own dimension, so that netCDF need not make one up."""
+    group.create_dataset(name, data=np.frombuffer(record, np.uint8)).make_scale(name)
 
 
 def _numbered(name: str, ndim: int) -> tuple[str, ...]:

@@ -2,17 +2,19 @@
 
 from abc import ABC, abstractmethod
 from collections.abc import Iterator, Mapping
-from dataclasses import asdict, dataclass
-from typing import Any, ClassVar
+from dataclasses import asdict, dataclass, field
+from typing import Any, ClassVar, Self
 
 import numpy as np
 
-from wgf.errors import InputError
+from wgf.errors import InputError, Key
 from wgf.problem.arrays import Array
 from wgf.problem.grid import Grid
 from wgf.problem.grid_energy import GridEnergy
 from wgf.problem.problem import FEATURES, Problem
 from wgf.problem.relaxation import Relaxation
+
+Memo = Mapping[str, Any]  # of numbers, arrays, and lists and mappings of such
 
 
 @dataclass(frozen=True)
@@ -25,11 +27,15 @@ class Step:
 
 @dataclass(frozen=True)
 class Snapshot:
-    """The density at a requested time, with its diagnostics by the method's own quadrature."""
+    """The density at a requested time, with its diagnostics by the method's own quadrature.
+
+    `memo` is whatever else the method needs to go on from here. Its arrays may change once the next event is asked for.
+    """
 
     t: float
     density: Array
     diagnostics: Mapping[str, float | Array]
+    memo: Memo = field(default_factory=dict)
 
 
 @dataclass(frozen=True)
@@ -66,10 +72,13 @@ class Method(ABC):
     lacks: ClassVar[frozenset[str]] = frozenset(FEATURES)  # the features of a problem that it cannot `follow`
 
     @abstractmethod
-    def relax(self, problem: Relaxation, times: Array) -> Iterator[Event]:
-        """Follow the flow, with one `Snapshot` at each of the increasing `times`, the first of which is 0."""
+    def relax(self, problem: Relaxation, times: Array, since: Snapshot | None = None) -> Iterator[Event]:
+        """Follow the flow, with one `Snapshot` at each of the increasing `times`, the first of which is 0.
 
-    def follow(self, problem: Problem, times: Array) -> Iterator[Event]:
+        `since` is an earlier run's snapshot at one of the inner `times`. Then only what comes after it is told.
+        """
+
+    def follow(self, problem: Problem, times: Array, since: Snapshot | None = None) -> Iterator[Event]:
         """The same for a problem that is no mere relaxation. For a steady state, `times` is [inf]."""
         raise InputError(
             f"{self.name} takes only one divergence in a closed box; use finite-volume", "solver", "method"
@@ -88,9 +97,31 @@ class Method(ABC):
         """What one stored snapshot takes."""
         return 8 * grid.size
 
+    def bulk(self, grid: Grid) -> tuple[str, str, Key]:
+        """What takes most of the memory: how many, of what, and the key that sets that."""
+        return " x ".join(map(str, grid.shape)), "cells", ("domain", "cells")
+
+    def choices(self, problem: Problem) -> dict[str, Any]:
+        """The options that the method may settle for itself, as it does for this problem."""
+        return {}
+
+    def continuing(self, solver: Mapping[str, Any]) -> Self:
+        """The method that goes on with a run whose options were `solver`, and so leaves nothing to chance anew."""
+        return self
+
     def describe(self) -> dict[str, Any]:
         """The `solver` of an experiment file."""
         return {"method": self.name, **asdict(self)}
+
+
+def recall(since: Snapshot | None, name: str) -> Any:
+    """A part of the memo, or None for a run from 0."""
+    return since.memo[name] if since else None
+
+
+def times_since(times: Array, since: Snapshot | None) -> Array:
+    """The time from which a run sets out, and those that are still to come."""
+    return times[times >= since.t] if since else times
 
 
 def ticks_of(times: Array, clock: float, speed: float) -> Array:

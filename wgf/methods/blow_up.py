@@ -1,6 +1,7 @@
 """On a grid a blow-up never overflows: the mass collects in one cell and stays. This watches for that."""
 
 import math
+from collections.abc import Sequence
 
 import numpy as np
 
@@ -16,12 +17,16 @@ LASTING = 3  # times what the peak needs to draw in its neighbours
 class BlowUp:
     """Only an attraction that is singular at 0 can bring a density to infinity in a finite time."""
 
-    def __init__(self, problem: Problem) -> None:
-        self._problem, self.onset, self._peak = problem, math.inf, 0.0
+    def __init__(self, problem: Problem, memo: Sequence[float] | None = None) -> None:
+        self._problem, (self.onset, self._peak) = problem, memo or (math.inf, 0.0)
         convolution = None if isinstance(problem.law, SDE) else problem.free_energy.convolution
         self._depth = (
             problem.mass * convolution.depth if convolution and problem.wasserstein and convolution.collapses else 0
         )
+
+    @property
+    def memo(self) -> Sequence[float]:
+        return self.onset, self._peak
 
     def watch(self, t: float, shares: Array) -> None:
         """Raise a `SolverError` once a peak has been held within a cell or two by its own attraction."""

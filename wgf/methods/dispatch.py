@@ -14,36 +14,42 @@ from wgf.problem.reduction import Reduction
 from wgf.problem.relaxation import Relaxation
 
 
-def evolve(method: Method, problem: Problem, times: Array) -> Iterator[Event]:
-    """What the method says as it runs. A reduced flow opens with a `Target`; the last one holds."""
+def evolve(method: Method, problem: Problem, times: Array, since: Snapshot | None = None) -> Iterator[Event]:
+    """What the method says as it runs, from 0 or `since`. A reduced flow opens with a `Target`; the last one holds."""
     reduction = Reduction.of(problem)
     if reduction and not (problem.steady and (reduction.relaxation.grid_energy.log_target == -np.inf).any()):
-        return _restored(reduction, method, times)
+        return _restored(reduction, method, times, since)
     if missing := problem.features & method.lacks:
         able = [name for name, other in METHODS.items() if not problem.features & other.lacks]
         named = " or ".join(text for feature, text in FEATURES.items() if feature in missing)
         raise InputError(f"{method.name} cannot take {named}; use {' or '.join(able)}", "solver", "method")
-    return method.follow(problem, times)
+    return method.follow(problem, times, since)
 
 
-def _restored(reduction: Reduction, method: Method, times: Array) -> Iterator[Event]:
+def _restored(reduction: Reduction, method: Method, times: Array, since: Snapshot | None) -> Iterator[Event]:
     """The relaxation's events in the problem's own terms."""
     relaxation, mass, gain = reduction.relaxation, reduction.problem.mass, reduction.gain
-    events = _at_rest(relaxation, method) if reduction.problem.steady else method.relax(relaxation, times)
+    if since:
+        offset = since.memo.get("offset", 0.0)
+        events = method.relax(relaxation, times, replace(since, density=since.density / mass))
+    else:
+        events = _at_rest(relaxation, method) if reduction.problem.steady else method.relax(relaxation, times)
+        events = _opened(relaxation, events)
     yield from map(Remark, relaxation.remarks())
-    for event in _opened(relaxation, events):
+    for event in events:
         match event:
             case Target(energy):
                 offset = reduction.offset(energy)
                 event = Target(energy, mass, gain * energy.weighted(0.0) + offset)
             case Step(t, record) if "energy" in record:
                 event = Step(t, {**record, "energy": gain * record["energy"] + offset})
-            case Snapshot(t, density, diagnostics) if (mass, gain, offset) != (1, 1, 0):
+            case Snapshot(t, density, diagnostics, memo) if (mass, gain, offset) != (1, 1, 0):
                 factors = {"mass": mass, "l1_to_target": mass, "kl_to_target": mass, "dissipation": gain}
                 scaled = {
                     name: value * factors[name] if name in factors else value for name, value in diagnostics.items()
                 }
-                event = Snapshot(t, mass * density, {**scaled, "energy": gain * diagnostics["energy"] + offset})
+                scaled["energy"] = gain * diagnostics["energy"] + offset
+                event = Snapshot(t, mass * density, scaled, {**memo, "offset": offset})
         yield event
         del event
 

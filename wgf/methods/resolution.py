@@ -1,6 +1,7 @@
 """Is the grid fine enough for the solution?"""
 
 import math
+from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
@@ -17,8 +18,8 @@ STEEPNESS = 1.5
 class Resolution:
     """Watches for a density that is too narrow for the cells, or that starts on too steep a target."""
 
-    def __init__(self, grid: Grid) -> None:
-        self._grid, self._worst = grid, (1.0, 0, "")
+    def __init__(self, grid: Grid, worst: Sequence[Any] | None = None) -> None:
+        self._grid, self.worst = grid, worst or (1.0, 0, "")
 
     def watch_start(self, start: Array, log_target: Array) -> None:
         for axis in range(start.ndim):
@@ -36,10 +37,10 @@ class Resolution:
         return [*(array.reshape(math.prod(shape[:axis]), -1) for array in arrays), math.prod(shape[axis + 1 :])]
 
     def _note(self, excess: float, axis: int, reason: str) -> None:
-        self._worst = max(self._worst, (excess, axis, reason), key=lambda finding: finding[0])
+        self.worst = max(self.worst, (excess, axis, reason), key=lambda finding: finding[0])
 
     def remarks(self) -> list[str]:
-        excess, index, reason = self._worst
+        excess, index, reason = self.worst
         axis = self._grid.axes[index]
         remedy = f"Try {math.ceil(2 * math.sqrt(excess)) * axis.cells} cells on that axis, or a smaller box."
         return [f"The grid is too coarse along {axis.name}: {reason}. {remedy}"] if reason else []

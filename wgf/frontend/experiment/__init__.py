@@ -14,9 +14,10 @@ from wgf.frontend.experiment.values import Context
 from wgf.methods.base import Method
 from wgf.problem.arrays import Array
 from wgf.problem.checks import suggestion
-from wgf.problem.formula.syntax import identifier, names_in
+from wgf.problem.formula.syntax import identifier
 from wgf.problem.problem import Problem
 from wgf.result import Result
+from wgf.sameness import symbols
 
 Source = str | os.PathLike[str] | Mapping[str, Any]
 Overrides = Iterable[str] | Mapping[str, Any]
@@ -38,6 +39,7 @@ def run(
     output: str | os.PathLike[str] | None = None,
     *,
     force: bool = False,
+    resume: bool = False,
     overrides: Overrides = (),
     progress: Progress | None = None,
 ) -> Result:
@@ -48,7 +50,7 @@ def run(
     experiment = read(source, overrides)
     flow = experiment.problem, experiment.times, experiment.method
     try:
-        return drive(*flow, output=output, force=force, progress=progress, config=experiment.config)
+        return drive(*flow, output=output, force=force, resume=resume, progress=progress, config=experiment.config)
     except InputError as error:
         if error.key and error.key[0] in experiment.config:
             error.place = experiment.document.place(error.key)
@@ -81,15 +83,9 @@ def _override(document: Document, overrides: Overrides) -> None:
     for section, *names in keys:
         if section == "parameters" and names and isinstance(known, Mapping) and names[0] not in known:
             name = str(names[0])
-            if identifier(name) not in _symbols(document.data):
+            if identifier(name) not in symbols(document.data):
                 remedy = suggestion(name, list(map(str, known))) if known else "The experiment has no parameters"
                 raise InputError(f"no formula uses this parameter. {remedy}", section, name)
-
-
-def _symbols(data: Any) -> set[str]:
-    if isinstance(data, Mapping | list | tuple):
-        return set().union(*map(_symbols, data.values() if isinstance(data, Mapping) else data))
-    return names_in(data) if isinstance(data, str) else set()
 
 
 def _build(document: Document) -> Experiment:

@@ -2,10 +2,10 @@
 
 import math
 from collections.abc import Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import ClassVar
 
-from wgf.methods.base import Busy, Event, Method, Remark, Step, ticks_of
+from wgf.methods.base import Busy, Event, Method, Remark, Snapshot, Step, recall, ticks_of, times_since
 from wgf.methods.diagnostics import snapshot
 from wgf.methods.finite_volume.cells import Cells
 from wgf.methods.finite_volume.exponential import follow_linear
@@ -17,6 +17,8 @@ from wgf.problem.checks import between
 from wgf.problem.grid import Grid
 from wgf.problem.problem import Problem
 from wgf.problem.relaxation import Relaxation
+
+LEAST_SHARE = 0.1  # of the tolerance, that a resumed run has to itself
 
 
 @dataclass(frozen=True)
@@ -37,31 +39,35 @@ class FiniteVolume(Method):
     def memory(self, grid: Grid) -> int:
         return 8 * 56 * grid.size
 
-    def follow(self, problem: Problem, times: Array) -> Iterator[Event]:
+    def follow(self, problem: Problem, times: Array, since: Snapshot | None = None) -> Iterator[Event]:
         from wgf.methods.finite_volume.general import follow
 
-        return follow(problem, times, self.tolerance)
+        return follow(problem, times, self.tolerance, since)
 
-    def relax(self, problem: Relaxation, times: Array) -> Iterator[Event]:
-        energy, grid = problem.grid_energy, problem.grid
-        clock = energy.scale / energy.unit**2
-        ticks = ticks_of(times, clock, energy.divergence.curvature)
-        cells, resolution = Cells(energy, Frame.of_all(energy.hops)), Resolution(grid)
-        resolution.watch_start(problem.start, energy.log_target)
-        start = cells.measure(0.0, problem.start.reshape(-1) * grid.cell_volume)
-        yield snapshot(0.0, problem.start, energy, start.divergence)
+    def relax(self, problem: Relaxation, times: Array, since: Snapshot | None = None) -> Iterator[Event]:
+        energy, grid, times = problem.grid_energy, problem.grid, times_since(times, since)
+        clock, origin = energy.scale / energy.unit**2, float(times[0])
+        ticks = ticks_of(times - origin, clock, energy.divergence.curvature)
+        cells, resolution = Cells(energy, Frame.of_all(energy.hops)), Resolution(grid, recall(since, "coarse"))
+        start, spent = cells.measure(0.0, (since.density if since else problem.start).ravel() * grid.cell_volume), 0.0
+        if since:  # the flow never amplifies an error, so what is left of the tolerance will do
+            start, spent = replace(start, divergence=since.memo["divergence"]), since.memo["error"]
+        else:
+            resolution.watch_start(problem.start, energy.log_target)
+            yield snapshot(0.0, problem.start, energy, start.divergence)
 
         follow = follow_linear if energy.divergence.linear else follow_nonlinear
         wanted = iter(times[1:].tolist())
-        for progress in follow(cells, start, ticks[1:], self.tolerance):
+        for progress in follow(cells, start, ticks[1:], max(self.tolerance - spent, LEAST_SHARE * self.tolerance)):
             if progress is None:
                 yield Busy()
                 continue
             time, divergence, error, iterations, density = progress
-            t = time / clock if density is None else next(wanted)
-            yield Step(t, {"energy": energy.weighted(divergence), "error": error, "iterations": iterations})
+            t = origin + time / clock if density is None else next(wanted)
+            yield Step(t, {"energy": energy.weighted(divergence), "error": spent + error, "iterations": iterations})
             if density is not None:
                 resolution.watch(t, density)
                 noise = 1e-3 * self.tolerance * min(math.sqrt(divergence / energy.divergence.curvature), 1)
-                yield snapshot(t, density, energy, divergence, noise)
+                memo = {"divergence": divergence, "error": spent + error, "coarse": resolution.worst}
+                yield replace(snapshot(t, density, energy, divergence, noise), memo=memo)
         yield from map(Remark, resolution.remarks())

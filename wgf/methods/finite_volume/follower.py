@@ -5,8 +5,10 @@ from abc import abstractmethod
 
 import numpy as np
 
+from wgf.methods.base import Memo, Snapshot
 from wgf.methods.finite_volume.global_error import GrowingError
 from wgf.methods.finite_volume.stepper import Stepper
+from wgf.numerics.step_size import StepSize
 from wgf.numerics.vectors import distance
 from wgf.problem.arrays import Array
 from wgf.problem.problem import Problem
@@ -28,15 +30,27 @@ def is_unique(problem: Problem) -> bool:
     return bool(energy.linear) or any(not term.divergence.degenerate for term in energy.nonlinear)
 
 
+def shares_at(problem: Problem, since: Snapshot | None) -> Array:
+    return since.density.ravel() * (problem.grid.cell_volume / problem.mass) if since else problem.shares
+
+
 class Follower(Stepper):
     """`shares` and `energy` are those at `time`."""
 
     growth, smooth = 2.0, False
 
-    def __init__(self, problem: Problem, start: Array, tolerance: float, strict_from: float, lenience: float) -> None:
+    def __init__(
+        self,
+        problem: Problem,
+        start: Array,
+        tolerance: float,
+        strict_from: float,
+        lenience: float,
+        since: Snapshot | None,
+    ) -> None:
         super().__init__(start, tolerance, strict_from, lenience)
         self._problem, self._energy = problem, None if isinstance(problem.law, SDE) else problem.free_energy
-        self.shares = self._trial = problem.shares
+        self.shares = self._trial = shares_at(problem, since)
         self.energy = self._trial_energy = sum(self._energy.parts(self.shares, 0.0)) if self._energy else math.nan
         if problem.fisher_rao or (self._energy and self._energy.convolution):
             self.error = GrowingError(start.size)
@@ -48,6 +62,17 @@ class Follower(Stepper):
         self._void = np.empty(0, np.intp)
         if self._energy and (target := self._energy.to_target) and target.divergence.limits[1] == np.inf:
             self._void = np.flatnonzero(target.log_target == -np.inf)
+        if since:
+            self.time, self.energy, self._resting = since.t, since.memo["energy"], since.memo["resting"]
+            self.error.resume(*since.memo["error"])
+
+    def memo(self) -> Memo:
+        """What the shares do not tell. It stays as it is when the run goes on."""
+        return {"energy": self.energy, "resting": self._resting, "error": (self.error.vector.copy(), self.error.norm)}
+
+    def _first_step(self, wanted: float) -> StepSize:
+        """In a resumed run it must show beside the time that has passed."""
+        return StepSize(max(wanted, 1e-12 * self.time))
 
     @property
     def stuck(self) -> str:  # type: ignore[override]

@@ -5,12 +5,13 @@ snapshot, the run starts again with shorter steps.
 """
 
 from collections.abc import Iterator
+from dataclasses import replace
 
 import numpy as np
 
 from wgf.errors import SolverError
 from wgf.first_passage import step_key
-from wgf.methods.base import Busy, Event, Remark, Snapshot, Step
+from wgf.methods.base import Busy, Event, Remark, Snapshot, Step, recall
 from wgf.methods.blow_up import BlowUp
 from wgf.methods.diagnostics import general_snapshot
 from wgf.methods.finite_volume.follower import Follower, is_unique
@@ -26,12 +27,14 @@ FINEST = 1e-12  # tolerance
 MOST_RUNS = 6
 
 
-def follow(problem: Problem, times: Array, tolerance: float) -> Iterator[Event]:
-    resolution = Resolution(problem.grid)
-    events = _direct(problem, tolerance) if problem.steady and is_unique(problem) else _run(problem, times, tolerance)
-    for event in events:
-        if isinstance(event, Snapshot) and event.t and problem.wasserstein:
-            resolution.watch(event.t, event.density)
+def follow(problem: Problem, times: Array, tolerance: float, since: Snapshot | None) -> Iterator[Event]:
+    resolution = Resolution(problem.grid, recall(since, "coarse"))
+    direct = problem.steady and is_unique(problem)
+    for event in _direct(problem, tolerance) if direct else _run(problem, times, tolerance, since):
+        if isinstance(event, Snapshot):
+            if event.t and problem.wasserstein:
+                resolution.watch(event.t, event.density)
+            event = replace(event, memo={**event.memo, "coarse": resolution.worst})
         yield event
         del event
     yield from map(Remark, resolution.remarks())
@@ -43,17 +46,20 @@ def _direct(problem: Problem, tolerance: float) -> Iterator[Event]:
     yield general_snapshot(problem, np.inf, density, 1e-12)
 
 
-def _run(problem: Problem, times: Array, tolerance: float) -> Iterator[Event]:
+def _run(problem: Problem, times: Array, tolerance: float, since: Snapshot | None) -> Iterator[Event]:
     ahead, stops = times[times > 0], np.append(problem.stops(times[-1]), np.inf)
     kind = Transport if problem.wasserstein else Selection
-    stepper: Follower = kind(problem, aim := 0.6 * tolerance, ahead, 0.5)
+    aim, last, worst = (
+        (since.memo["aim"], since.t, tuple(since.memo["worst"])) if since else (0.6 * tolerance, 0, (0, 0))
+    )
+    stepper: Follower = kind(problem, aim, ahead, 0 if since else 0.5, since)
     if kind is Selection and not fills(problem) and (problem.log_start[problem.grid.free] == -np.inf).any():
         yield Remark("initial: this Fisher-Rao flow never fills the cells that start empty. A wasserstein part would.")
-    if not problem.steady:
+    if not (problem.steady or since):
         yield _snapshot(stepper, problem, tolerance)
-    watcher, runs, last, worst = BlowUp(problem), 1, 0.0, (0.0, 0.0)
+    watcher, runs = BlowUp(problem, recall(since, "blow_up")), 1
     held: list[Snapshot] = []  # those that may turn out to lie beyond a blow-up
-    for goal in ahead.tolist():
+    for goal in ahead[ahead > last].tolist():
         steps: list[Step] = []
         while stepper.time < goal:
             passed = int(np.searchsorted(stops, stepper.time * (1 + 1e-12), "right"))
@@ -71,10 +77,11 @@ def _run(problem: Problem, times: Array, tolerance: float) -> Iterator[Event]:
                 aim, runs = max(aim * min(0.1 * tolerance / stepper.error.norm, 0.1), FINEST), runs + 1
                 stepper, watcher, steps = kind(problem, aim, ahead, 0), BlowUp(problem), []
         yield from steps
-        held.append(_snapshot(stepper, problem, tolerance))
+        last, worst = goal, max(worst, (stepper.error.norm, goal))
+        memo = {**stepper.memo(), "aim": aim, "worst": worst, "blow_up": watcher.memo}
+        held.append(replace(_snapshot(stepper, problem, tolerance), memo=memo))
         while held and (goal == ahead[-1] or held[0].t < watcher.onset):
             yield held.pop(0)
-        last, worst = goal, max(worst, (stepper.error.norm, goal))
     if worst[0] > tolerance:
         yield Remark(
             f"The flow is so unstable that no time step keeps the tolerance: at t = {worst[1]:g} the error may be "

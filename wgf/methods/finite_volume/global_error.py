@@ -37,6 +37,14 @@ class GlobalError:
         """Where a step leaves its local error."""
         return self._rows[self._local]
 
+    @property
+    def vector(self) -> Array:
+        return self._rows[self._now]
+
+    def resume(self, vector: Array, norm: float) -> None:
+        """Set out with the error that an earlier run has left."""
+        self._rows[self._now], self.norm = vector, norm
+
     def map(self, change: Callable[[Array], Array]) -> None:
         """Carry the estimate over to another set of cells."""
         self._rows = np.array([change(row) for row in self._rows])
@@ -62,6 +70,13 @@ class GrowingError(GlobalError):
     def __init__(self, size: int) -> None:
         super().__init__(size)
         self._history = History(np.zeros(size))
+
+    @property
+    def vector(self) -> Array:
+        return self._history.latest
+
+    def resume(self, vector: Array, norm: float) -> None:
+        self._history, self.norm = History(vector), norm
 
     def try_step(self, newton: Linearised, step: float, order: int) -> float:
         shift = self._history.trial

@@ -7,8 +7,8 @@ import math
 
 import numpy as np
 
+from wgf.methods.base import Memo, Snapshot
 from wgf.methods.finite_volume.follower import Follower
-from wgf.numerics.step_size import StepSize
 from wgf.problem.arrays import Array
 from wgf.problem.problem import Problem
 
@@ -22,20 +22,26 @@ def fills(problem: Problem) -> bool:
 
 
 class Selection(Follower):
-    def __init__(self, problem: Problem, tolerance: float, times: Array, lenience: float) -> None:
+    def __init__(
+        self, problem: Problem, tolerance: float, times: Array, lenience: float, since: Snapshot | None = None
+    ) -> None:
         log_q = problem.log_start.reshape(-1) + math.log(problem.grid.cell_volume)
         for term in problem.free_energy.nonlinear:
             log_q = np.maximum(log_q, term.log_target + term.divergence.reach[0] / 2)
         self._alive, self._forgets = (log_q > -np.inf) & problem.grid.free.reshape(-1), fills(problem)
-        super().__init__(problem, np.where(self._alive, log_q, EMPTY), tolerance, float(times[0]) / 4, lenience)
+        start = since.memo["log_q"] if since else np.where(self._alive, log_q, EMPTY)
+        super().__init__(problem, start, tolerance, float(times[0]) / 4, lenience, since)
         self._newton, self.tau = self, 1.0
-        rate = self._linearise(self._history.latest, 0.0)
+        rate = self._linearise(self._history.latest, self.time)
         pace = float((self._q * np.abs(rate)).sum()) + self.speed
-        self._size = StepSize(min(0.01 * math.sqrt(tolerance) / pace, 1e-3 * times[0]))
+        self._size = self._first_step(min(0.01 * math.sqrt(tolerance) / pace, 1e-3 * times[0]))
 
     @property
     def speed(self) -> float:
         return float((self._q * self._slope).sum()) + 1e-250
+
+    def memo(self) -> Memo:
+        return {**super().memo(), "log_q": self._history.latest.copy()}
 
     def respond(self, shift: Array, size: float, precision: float) -> float:
         if self._energy and self._energy.convolution:

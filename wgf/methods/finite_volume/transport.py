@@ -4,11 +4,11 @@ import math
 
 import numpy as np
 
+from wgf.methods.base import Memo, Snapshot
 from wgf.methods.finite_volume import cell_update
 from wgf.methods.finite_volume.coupled import CoupledNewton
-from wgf.methods.finite_volume.follower import Follower
+from wgf.methods.finite_volume.follower import Follower, shares_at
 from wgf.numerics.bdf import History
-from wgf.numerics.step_size import StepSize
 from wgf.numerics.vectors import distance
 from wgf.problem.arrays import Array
 from wgf.problem.problem import Problem
@@ -17,16 +17,19 @@ from wgf.problem.problem import Problem
 class Transport(Follower):
     _newton: CoupledNewton
 
-    def __init__(self, problem: Problem, tolerance: float, times: Array, lenience: float) -> None:
-        start = problem.shares
-        super().__init__(problem, start, tolerance, float(times[0]) / 4, lenience)
+    def __init__(
+        self, problem: Problem, tolerance: float, times: Array, lenience: float, since: Snapshot | None = None
+    ) -> None:
+        start = shares_at(problem, since)
+        super().__init__(problem, start, tolerance, float(times[0]) / 4, lenience, since)
         self._newton = newton = CoupledNewton(problem, float(times[-1]), tolerance)
-        self._account = History(np.zeros(len(newton.exits) + 1))  # the shares gone by each wall, and ∫ Σ shares dt
-        loss = np.maximum(-newton.rate(q := start.copy(), 0.0), 0)
+        # The shares gone by each wall, and ∫ Σ shares dt.
+        self._account = History(since.memo["account"] if since else np.zeros(len(newton.exits) + 1))
+        loss = np.maximum(-newton.rate(q := start.copy(), self.time), 0)
         loss = loss if newton.growth else np.minimum(loss, q * newton.outflow)
         first = cell_update.time_to_lose(q, loss, 0.2 * math.sqrt(tolerance))
         # The first step's error is judged by its end alone, and a start nearly at rest may be unstable.
-        self._size = StepSize(min(first, 1e-3 * times[0], 1 / self.speed))
+        self._size = self._first_step(min(first, 1e-3 * times[0], 1 / self.speed))
         self._bearable = 1e-2 * float(loss.sum()) * self._size.length if "time" not in problem.features else math.inf
 
     @property
@@ -38,6 +41,9 @@ class Transport(Follower):
     @property
     def noise(self) -> float:
         return self._newton.noise
+
+    def memo(self) -> Memo:
+        return {**super().memo(), "account": self._account.latest.copy()}
 
     def ledger(self) -> dict[str, float | Array]:
         if not self._problem.grid.absorbing:

@@ -2,14 +2,13 @@
 
 import math
 from collections.abc import Callable, Iterator
-from dataclasses import dataclass
-from functools import partial
+from dataclasses import dataclass, replace
 from typing import ClassVar
 
 import numpy as np
 
 from wgf.errors import InputError
-from wgf.methods.base import Event, Method, Remark, Snapshot, Step, ticks_of
+from wgf.methods.base import Event, Method, Remark, Snapshot, Step, recall, ticks_of, times_since
 from wgf.methods.blow_up import BlowUp
 from wgf.methods.diagnostics import general_snapshot, snapshot
 from wgf.methods.jko.chain import Chain
@@ -57,7 +56,7 @@ class JKO(Method):
     def memory(self, grid: Grid) -> int:
         return 1500 * grid.size * 2 ** sum(axis.periodic for axis in grid.axes)
 
-    def relax(self, problem: Relaxation, times: Array) -> Iterator[Event]:
+    def relax(self, problem: Relaxation, times: Array, since: Snapshot | None = None) -> Iterator[Event]:
         energy = problem.grid_energy
         ticks_of(times, energy.scale / energy.unit**2, energy.divergence.curvature)
 
@@ -67,30 +66,36 @@ class JKO(Method):
         def picture(t: float, q: Array, noise: float) -> Snapshot:
             return snapshot(t, q, energy, energy.distance(q, energy.divergence), noise)
 
-        return self._run(Functional.alone(energy), problem.start, times, measure, picture)
+        return self._run(Functional.alone(energy), problem.start, times, since, measure, picture)
 
-    def follow(self, problem: Problem, times: Array) -> Iterator[Event]:
-        blow_up = BlowUp(problem)
+    def follow(self, problem: Problem, times: Array, since: Snapshot | None = None) -> Iterator[Event]:
+        blow_up = BlowUp(problem, recall(since, "blow_up"))
 
         def measure(t: float, tau: float, q: Array) -> float:
             shares = q.reshape(-1) * (problem.grid.cell_volume / problem.mass)
             _watch(blow_up, t, tau, shares)
             return sum(problem.free_energy.parts(shares, t))
 
-        return self._run(Functional.of(problem), problem.start, times, measure, partial(general_snapshot, problem))
+        def picture(t: float, q: Array, noise: float) -> Snapshot:
+            return replace(general_snapshot(problem, t, q, noise), memo={"blow_up": blow_up.memo})
+
+        return self._run(Functional.of(problem), problem.start, times, since, measure, picture)
 
     def _run(
         self,
         energy: Functional,
         start: Array,
         times: Array,
+        since: Snapshot | None,
         measure: Callable[[float, float, Array], float],
         picture: Callable[[float, Array, float], Snapshot],
     ) -> Iterator[Event]:
         """`measure` checks the end of each step and gives its energy, and `picture` a snapshot with so much noise."""
-        counts = self._counts(times)
-        chain, resolution = Chain(energy, start, self.order, self.tolerance), Resolution(energy.grid)
-        yield picture(0.0, start, 0.0)
+        times = times_since(times, since)
+        counts, resolution = self._counts(times), Resolution(energy.grid, recall(since, "coarse"))
+        chain = Chain(energy, since.density if since else start, self.order, self.tolerance, recall(since, "chain"))
+        if not since:
+            yield picture(0.0, start, 0.0)
         for before, after, count in zip(times[:-1].tolist(), times[1:].tolist(), counts, strict=True):
             tau = self.step or (after - before) / count
             for t in np.linspace(before, after, count + 1)[1:].tolist():
@@ -98,7 +103,8 @@ class JKO(Method):
                 record = {"w2": moved, "residual": step.residual, "iterations": step.iterations}
                 yield Step(t, {"energy": measure(t, tau, step.density), **record})
             resolution.watch(after, step.density)
-            yield picture(after, step.density, self.tolerance / 100)
+            taken = picture(after, step.density, self.tolerance / 100)
+            yield replace(taken, memo={**taken.memo, "chain": chain.memo(), "coarse": resolution.worst})
         yield from map(Remark, resolution.remarks())
 
     def _counts(self, times: Array) -> list[int]:

@@ -10,8 +10,9 @@ import math
 
 import numpy as np
 
+from wgf.methods.base import Memo
 from wgf.methods.jko.functional import Functional
-from wgf.methods.jko.minimiser import Minimum
+from wgf.methods.jko.minimiser import Guess
 from wgf.methods.jko.step import JKOStep, gradient
 from wgf.problem.arrays import Array
 from wgf.transport.cost import cost
@@ -22,12 +23,19 @@ MARGIN = 4  # cells
 
 
 class Chain:
-    def __init__(self, energy: Functional, start: Array, order: int, tolerance: float) -> None:
+    def __init__(
+        self, energy: Functional, start: Array, order: int, tolerance: float, memo: Memo | None = None
+    ) -> None:
         self._energy, self._density, self._order, self._tolerance = energy, start, order, tolerance
         self._width = min(axis.width for axis in energy.grid.axes)
         self._lattice = Lattice.of(energy.grid, 0.5 / self._width**2)
-        self._guess: Minimum | None = None
-        self._last: tuple[float, Array] | None = None  # the length and the whole displacement of the last step
+        self._guess = Guess(*memo["guess"]) if memo else None
+        # The length of the last step, and its whole displacement.
+        self._last: tuple[float, Array] | None = memo["last"] if memo else None
+
+    def memo(self) -> Memo:
+        """With which another chain goes on from the last density."""
+        return {"guess": self._guess, "last": self._last}
 
     def advance(self, tau: float) -> tuple[JKOStep, float]:
         """The next step, and the distance from the last density."""
@@ -47,7 +55,7 @@ class Chain:
             whole, moved = step.displacement, step.w2
         if self._order == 2:
             whole = self._tight(whole)
-        self._density, self._guess, self._last = step.density, step.minimum, (tau, whole)
+        self._density, self._guess, self._last = step.density, step.minimum.guess, (tau, whole)
         return step, moved
 
     def _shifted(self, values: Array, shift: Array) -> Array:

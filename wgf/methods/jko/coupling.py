@@ -13,7 +13,7 @@ from dataclasses import replace
 
 import numpy as np
 
-from wgf.methods.jko.minimiser import PATIENCE, ROUND_OFF, Minimum, Objective
+from wgf.methods.jko.minimiser import PATIENCE, ROUND_OFF, Guess, Minimum, Objective
 from wgf.problem.arrays import Array
 from wgf.transport.laplacian import Laplacian
 from wgf.transport.partition import within_reach
@@ -27,7 +27,7 @@ FLATTEST = 0.1  # of the curvature without the interaction: no step counts on le
 Operator = Callable[[Array], Array]
 
 
-def couple(objective: Objective, induced: Operator, guess: Minimum | None) -> Minimum:
+def couple(objective: Objective, induced: Operator, guess: Guess | None) -> Minimum:
     """The minimum with the interaction. Its residual is that of the whole optimality condition."""
 
     def lag_of(at: Minimum) -> Array:
@@ -44,7 +44,7 @@ def couple(objective: Objective, induced: Operator, guess: Minimum | None) -> Mi
         while True:
             change = share * _newton(respond, induced, lag, share)
             least = np.where(held | (iteration // SPELL % 2 == 1), -np.inf, _opening(now, change))
-            new = objective.minimum(now.field + np.maximum(change, least), now)
+            new = objective.minimum(now.field + np.maximum(change, least), now.guess)
             new_lag, moved, work = lag_of(new), new.shares - now.shares, work + max(new.iterations, 1)
             # The objective's slopes at the two ends of the move. By the trapezoid rule their mean is its rise.
             before, after = float((lag * moved).sum()), float((new_lag * moved).sum())

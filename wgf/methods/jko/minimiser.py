@@ -5,6 +5,7 @@ ascent of the transport finds both at once. With no diffusion φ is known, and i
 """
 
 from dataclasses import dataclass
+from typing import NamedTuple
 
 import numpy as np
 
@@ -23,6 +24,13 @@ PATIENCE = 25  # iterations, after which the tolerance will do in place of the a
 ROUND_OFF = 1e-15  # of the whole mass, in that of a Laguerre cell
 
 
+class Guess(NamedTuple):
+    """Where a minimisation sets out."""
+
+    field: Array | float
+    log_u: Array | None
+
+
 @dataclass(frozen=True)
 class Minimum:
     field: Array | float  # the part of δF/δq that was held fixed
@@ -35,6 +43,10 @@ class Minimum:
     @property
     def potential(self) -> Array:
         return self.sites.potential if self.sites else np.asarray(self.field)
+
+    @property
+    def guess(self) -> Guess:
+        return Guess(self.field, self.sites.log_u if self.sites else None)
 
     def carried(self, more: Array) -> Array:
         """The masses that the sites would take with so much `more` in the field."""
@@ -54,13 +66,13 @@ class Objective:
     confining: Array | float
     tolerance: float
 
-    def minimum(self, field: Array | float, guess: Minimum | None) -> Minimum:
+    def minimum(self, field: Array | float, guess: Guess | None) -> Minimum:
         """With `field` in place of the confining potential."""
         if not self.local:
             partition = Partition(self.lattice, Source(self.masses, self.lattice.periodic), np.asarray(field))
             return Minimum(field, None, partition, partition.masses * (partition.masses > ROUND_OFF))
-        if guess and guess.sites:
-            sites = Sites(self.local, field, guess.sites.log_u)
+        if guess and guess.log_u is not None:
+            sites = Sites(self.local, field, guess.log_u)
         else:
             sites = Sites.guessed(self.local, field, self.masses)
         sites, last = _minimise(self.lattice, self.masses, sites, self.tolerance / 100, self.tolerance)

@@ -9,7 +9,7 @@ from wgf.errors import SolverError
 from wgf.methods.jko.coupling import couple
 from wgf.methods.jko.functional import Functional
 from wgf.methods.jko.local import Local
-from wgf.methods.jko.minimiser import Minimum, Objective
+from wgf.methods.jko.minimiser import Guess, Objective
 from wgf.problem.arrays import Array
 from wgf.problem.grid import Grid
 from wgf.problem.grid_energy import GridEnergy
@@ -25,7 +25,7 @@ class JKOStep:
     """
 
     def __init__(
-        self, energy: Functional | GridEnergy, start: Array, tau: float, tolerance: float, guess: Minimum | None = None
+        self, energy: Functional | GridEnergy, start: Array, tau: float, tolerance: float, guess: Guess | None = None
     ) -> None:
         energy = energy if isinstance(energy, Functional) else Functional.alone(energy)
         self._grid, self._mass = grid, mass = energy.grid, energy.mass

@@ -1,13 +1,13 @@
 """Particles: the same flow, followed by samples."""
 
 import secrets
-from collections.abc import Iterator
-from dataclasses import dataclass
+from collections.abc import Iterator, Mapping
+from dataclasses import dataclass, replace
 from numbers import Integral
-from typing import ClassVar
+from typing import Any, ClassVar, Self
 
-from wgf.errors import InputError
-from wgf.methods.base import Event, Method
+from wgf.errors import InputError, Key
+from wgf.methods.base import Event, Method, Snapshot
 from wgf.problem.arrays import Array
 from wgf.problem.checks import choice, positive
 from wgf.problem.grid import Grid
@@ -18,6 +18,10 @@ from wgf.problem.sde import SDE
 from wgf.problem.terms import Power
 
 SAMPLERS = ("langevin", "mala", "probability-flow", "blob")
+
+
+class _Drawn(int):
+    """A seed that the user did not give."""
 
 
 @dataclass(frozen=True)
@@ -40,7 +44,7 @@ class Particles(Method):
             "sampler": None if self.sampler is None else choice(self.sampler, SAMPLERS, "sampler"),
             "count": _whole(self.count, 1, "count"),
             "step": None if self.step is None else positive(self.step, "step"),
-            "seed": secrets.randbelow(2**32) if self.seed is None else _whole(self.seed, 0, "seed"),
+            "seed": _Drawn(secrets.randbelow(2**32)) if self.seed is None else _whole(self.seed, 0, "seed"),
         }
         for name, value in checked.items():
             object.__setattr__(self, name, value)
@@ -52,21 +56,33 @@ class Particles(Method):
             raise InputError(f"{self.sampler} {misfits[self.sampler]}; use {able}", "solver", "sampler")
         return self.sampler or ("blob" if "langevin" in misfits else "langevin")
 
+    def choices(self, problem: Problem) -> dict[str, Any]:
+        return {"sampler": self.sampler_for(problem), "seed": int(self.seed or 0)}
+
+    def continuing(self, solver: Mapping[str, Any]) -> Self:
+        return replace(self, seed=solver.get("seed")) if isinstance(self.seed, _Drawn) else self
+
+    def describe(self) -> dict[str, Any]:
+        return super().describe() | {"seed": int(self.seed or 0)}
+
+    def bulk(self, grid: Grid) -> tuple[str, str, Key]:
+        return (f"{self.count:,}", "particles", ("solver", "count")) if self.count > grid.size else super().bulk(grid)
+
     def memory(self, grid: Grid) -> int:
         return 8 * ((grid.ndim * (1 + grid.absorbing) + 3) * self.count + 60 * grid.size)
 
     def snapshot_bytes(self, grid: Grid) -> int:
         return 8 * (grid.size + (grid.ndim + grid.absorbing) * self.count)
 
-    def relax(self, problem: Relaxation, times: Array) -> Iterator[Event]:
+    def relax(self, problem: Relaxation, times: Array, since: Snapshot | None = None) -> Iterator[Event]:
         from wgf.methods.particles.cloud import relax
 
-        return relax(problem, times, self.sampler_for(problem), self.count, self.step, self.seed or 0)
+        return relax(problem, times, since, self.sampler_for(problem), self.count, self.step, self.seed or 0)
 
-    def follow(self, problem: Problem, times: Array) -> Iterator[Event]:
+    def follow(self, problem: Problem, times: Array, since: Snapshot | None = None) -> Iterator[Event]:
         from wgf.methods.particles.cloud import follow
 
-        return follow(problem, times, self.sampler_for(problem), self.count, self.step, self.seed or 0)
+        return follow(problem, times, since, self.sampler_for(problem), self.count, self.step, self.seed or 0)
 
 
 def _misfits(problem: Problem | Relaxation) -> dict[str, str]:

@@ -1,5 +1,7 @@
 """From particles to densities on a mesh, and back."""
 
+from typing import Any
+
 import numpy as np
 from scipy.ndimage import gaussian_filter
 
@@ -19,6 +21,11 @@ def subdivided(grid: Grid, cells: int) -> Grid:
     parts = [-(-cells // own) for own in grid.shape]
     blocked = np.kron(~grid.free, np.ones(parts))
     return grid.changed(cells=blocked.shape, obstacle=blocked if grid.obstacle else None)
+
+
+def outline(mesh: Grid) -> dict[str, Any]:
+    """The bounds and the cells of a mesh, as `Grid.changed` takes them."""
+    return {**{axis.name: (axis.low, axis.high) for axis in mesh.axes}, "cells": mesh.shape}
 
 
 def are_free(points: Array, grid: Grid) -> Mask:

@@ -12,9 +12,9 @@ from collections.abc import Iterator
 import numpy as np
 
 from wgf.errors import SolverError
-from wgf.methods.base import Step
+from wgf.methods.base import Memo, Step
 from wgf.methods.jko.step import JKOStep
-from wgf.methods.particles.binning import bandwidths, histogram, smoothed
+from wgf.methods.particles.binning import bandwidths, histogram, outline, smoothed
 from wgf.methods.particles.sampler import Sampler
 from wgf.methods.particles.start import finer
 from wgf.methods.particles.tracks import carry
@@ -64,6 +64,13 @@ class Blob(Sampler):
             t = stop if count == 1 else t + length
             yield Step(t, {})
 
+    def memo(self) -> Memo:
+        return {"box": outline(self._box), "mesh": outline(self._mesh), "length": self._length}
+
+    def resume(self, memo: Memo) -> None:
+        self._box, self._mesh = self._box.changed(**memo["box"]), self._box.changed(**memo["mesh"])
+        self._length, self._jittered = memo["length"], True
+
     def _try(self, energy: GridEnergy, before: Array, length: float, last: bool) -> tuple[Array | None, float]:
         """The density after a step, or None for a shorter one unless this is the `last` try; and length over ideal."""
         mesh = energy.grid
@@ -74,8 +81,8 @@ class Blob(Sampler):
 
         try:
             first = JKOStep(energy, before, length / 2, TOLERANCE)
-            second = JKOStep(energy, first.density, length / 2, TOLERANCE, first.minimum)
-            whole, halves = JKOStep(energy, before, length, TOLERANCE, second.minimum).density, second.density
+            second = JKOStep(energy, first.density, length / 2, TOLERANCE, first.minimum.guess)
+            whole, halves = JKOStep(energy, before, length, TOLERANCE, second.minimum.guess).density, second.density
         except SolverError:
             if last:
                 raise

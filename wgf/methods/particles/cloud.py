@@ -1,11 +1,17 @@
-"""A run of any sampler: its start, and the snapshots of its particles."""
+"""A run of any sampler: its start, and the snapshots of its particles.
+
+A resumed sampler is set up from the same start as ever, and then takes up its last state. So it makes the very moves
+of a run that was never stopped.
+"""
 
 from collections.abc import Iterator
+from dataclasses import replace
 from importlib import import_module
+from itertools import pairwise
 
 import numpy as np
 
-from wgf.methods.base import Event, Snapshot, ticks_of
+from wgf.methods.base import Event, Snapshot, ticks_of, times_since
 from wgf.methods.diagnostics import general_snapshot, snapshot
 from wgf.methods.particles.binning import bandwidths, histogram, smoothed
 from wgf.methods.particles.start import draw
@@ -22,7 +28,9 @@ SAMPLERS = {
 }
 
 
-def relax(problem: Relaxation, times: Array, name: str, count: int, step: float | None, seed: int) -> Iterator[Event]:
+def relax(
+    problem: Relaxation, times: Array, since: Snapshot | None, name: str, count: int, step: float | None, seed: int
+) -> Iterator[Event]:
     energy, _ = problem.grid_energy, problem.start  # which name any bad input
     ticks_of(times, energy.scale / energy.unit**2, energy.divergence.curvature)
     points = draw(problem.initial, problem.grid, count, np.random.default_rng([seed, 0]))
@@ -30,23 +38,33 @@ def relax(problem: Relaxation, times: Array, name: str, count: int, step: float 
     sampler = getattr(import_module(f"wgf.methods.particles.{module}"), kind)(
         problem, points, step, seed, float(times[-1])
     )
-    yield _snapshot(0.0, points, energy)
-    for start, stop in zip(times[:-1].tolist(), times[1:].tolist(), strict=True):
+    if since:
+        points[:] = since.diagnostics["particles"]
+        sampler.resume(since.memo)
+    else:
+        yield _snapshot(0.0, points, energy)
+    for start, stop in pairwise(times_since(times, since).tolist()):
         yield from sampler.advance(start, stop)
-        yield _snapshot(stop, points, energy)
+        yield replace(_snapshot(stop, points, energy), memo=sampler.memo())
 
 
-def follow(problem: Problem, times: Array, name: str, count: int, step: float | None, seed: int) -> Iterator[Event]:
+def follow(
+    problem: Problem, times: Array, since: Snapshot | None, name: str, count: int, step: float | None, seed: int
+) -> Iterator[Event]:
     from wgf.methods.particles.probability_flow import GeneralFlow
     from wgf.methods.particles.walk import Walk
 
     general_snapshot(problem, 0.0, problem.start)  # which names any bad input
     points = draw(problem.initial, problem.grid, count, np.random.default_rng([seed, 0]))
     sampler = (GeneralFlow if name == "probability-flow" else Walk)(problem, points, step, seed, times)
-    yield _general_snapshot(0.0, points, problem, sampler.diagnostics(0.0))
-    for start, stop in zip(times[:-1].tolist(), times[1:].tolist(), strict=True):
+    if since:
+        points[:] = since.diagnostics["particles"]
+        sampler.resume(since)
+    else:
+        yield _general_snapshot(0.0, points, problem, sampler.diagnostics(0.0))
+    for start, stop in pairwise(times_since(times, since).tolist()):
         yield from sampler.advance(start, stop)
-        yield _general_snapshot(stop, points, problem, sampler.diagnostics(stop))
+        yield replace(_general_snapshot(stop, points, problem, sampler.diagnostics(stop)), memo=sampler.memo())
 
 
 def _snapshot(t: float, points: Array, energy: GridEnergy) -> Snapshot:

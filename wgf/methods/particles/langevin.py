@@ -9,7 +9,7 @@ from typing import ClassVar
 import numpy as np
 
 from wgf.errors import InputError, SolverError, under
-from wgf.methods.base import Step
+from wgf.methods.base import Memo, Step
 from wgf.methods.particles import moves
 from wgf.methods.particles.noise import Stream, fill_exponential, fill_normal, streams
 from wgf.methods.particles.sampler import Sampler
@@ -66,6 +66,14 @@ class _Diffusion(Sampler):
             accepted = sum(each_of(work, range(len(self.blocks)), steps * len(self.points)))
             t = stop if steps == left else t + steps * step
             yield Step(t, self._record(step, accepted / (steps * len(self.points))))
+
+    def memo(self) -> Memo:
+        return {"streams": self.streams, "step": self.step or self.choice.last}
+
+    def resume(self, memo: Memo) -> None:
+        self.streams = memo["streams"]
+        if not self.step:
+            self.choice.last = memo["step"]
 
     def _move_block(self, step: float, steps: int, index: int) -> int:
         block = self.blocks[index]

@@ -2,11 +2,12 @@
 
 import math
 from collections.abc import Iterator
+from functools import partial
 from itertools import pairwise
 
 import numpy as np
 
-from wgf.methods.base import Busy, Snapshot, Step
+from wgf.methods.base import Busy, Memo, Snapshot, Step
 from wgf.methods.finite_volume import FiniteVolume
 from wgf.methods.particles.sampler import Sampler
 from wgf.methods.particles.start import fill_from_cells
@@ -39,23 +40,37 @@ class ProbabilityFlow(Sampler):
             self._density = after
             yield Step(t, {})
 
+    def memo(self) -> Memo:
+        return {"density": self._density}
+
+    def resume(self, memo: Memo) -> None:
+        self._density = memo["density"]
+
 
 class GeneralFlow:
     """The same for a problem that is no mere relaxation, along one run of the grid solver."""
 
     def __init__(self, problem: Problem, points: Array, step: float | None, seed: int, times: Array) -> None:
-        self._grid, self._points, self._density = problem.grid, points, problem.start
+        self._grid, self._points, self._last = problem.grid, points, Snapshot(0.0, problem.start, {})
         fill_from_cells(points, problem.start, problem.grid, np.random.default_rng([seed, 1]))
         ends = np.concatenate([_step_ends(start, stop, step, times[-1]) for start, stop in pairwise(times)])
-        self._events = FiniteVolume(0.1 / math.sqrt(len(points))).follow(problem, np.unique(ends))
+        self._follow = partial(FiniteVolume(0.1 / math.sqrt(len(points))).follow, problem, np.unique(ends))
+        self._events = self._follow()
+
+    def memo(self) -> Memo:
+        return {"density": self._last.density, "solver": self._last.memo}
+
+    def resume(self, since: Snapshot) -> None:
+        self._last = Snapshot(since.t, since.memo["density"], {}, since.memo["solver"])
+        self._events = self._follow(self._last)
 
     def advance(self, start: float, stop: float) -> Iterator[Step | Busy]:
         for event in self._events:
             if not isinstance(event, Snapshot):
                 yield Busy()
             elif event.t > start:
-                carry(self._points, self._density, event.density, self._grid)
-                self._density = event.density.copy()
+                carry(self._points, self._last.density, event.density, self._grid)
+                self._last = event
                 yield Step(event.t, {})
                 if event.t >= stop:
                     return

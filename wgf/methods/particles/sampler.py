@@ -3,7 +3,7 @@
 from abc import ABC, abstractmethod
 from collections.abc import Iterator
 
-from wgf.methods.base import Step
+from wgf.methods.base import Memo, Step
 from wgf.problem.arrays import Array
 from wgf.problem.relaxation import Relaxation
 
@@ -17,3 +17,10 @@ class Sampler(ABC):
     @abstractmethod
     def advance(self, start: float, stop: float) -> Iterator[Step]:
         """The last `Step` ends at exactly `stop`. One may stand for a batch of steps."""
+
+    @abstractmethod
+    def memo(self) -> Memo:
+        """All that has changed since the start, but for the points."""
+
+    @abstractmethod
+    def resume(self, memo: Memo) -> None: ...

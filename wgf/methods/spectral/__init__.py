@@ -8,7 +8,7 @@ from typing import ClassVar
 import numpy as np
 
 from wgf.errors import InputError
-from wgf.methods.base import Event, Method
+from wgf.methods.base import Event, Method, Snapshot
 from wgf.numerics.threads import serial_blas
 from wgf.problem.arrays import Array
 from wgf.problem.checks import between
@@ -46,15 +46,17 @@ class Spectral(Method):
     def memory(self, grid: Grid) -> int:
         return 8 * (10 * grid.size + 150 * int(np.prod(self._shape(grid) or 0)))
 
-    def relax(self, problem: Relaxation, times: Array) -> Iterator[Event]:
+    def relax(self, problem: Relaxation, times: Array, since: Snapshot | None = None) -> Iterator[Event]:
         from wgf.methods.spectral.relaxation import RelaxationRefinement
 
-        yield from _serially(RelaxationRefinement(problem, times, self.tolerance, self._shape(problem.grid)).events())
+        refinement = RelaxationRefinement(problem, times, self.tolerance, self._shape(problem.grid))
+        yield from _serially(refinement.events(since))
 
-    def follow(self, problem: Problem, times: Array) -> Iterator[Event]:
+    def follow(self, problem: Problem, times: Array, since: Snapshot | None = None) -> Iterator[Event]:
         from wgf.methods.spectral.general.refinement import GeneralRefinement
 
-        yield from _serially(GeneralRefinement(problem, times, self.tolerance, self._shape(problem.grid)).events())
+        refinement = GeneralRefinement(problem, times, self.tolerance, self._shape(problem.grid))
+        yield from _serially(refinement.events(since))
 
     def _shape(self, grid: Grid) -> tuple[int, ...] | None:
         if self.modes is None:

@@ -33,7 +33,10 @@ class Backward(ABC):
         self._weights, self._allowance, self._first = weights, max(tolerance / 30, 2e-14), 1e-3 * tolerance / speed
         self._products, self._failures, self._stumbles, self._scratch = 0, 0.0, 0, np.empty(start.size)
         self._best = self._wasted = np.inf  # products per digit with fresh factors, and those lost since to stale ones
-        self.time, self.q = 0.0, start
+        self.resume(0.0, start)
+
+    def resume(self, time: float, q: Array) -> None:
+        self.time, self.q = time, q
         self._restart()
 
     def _restart(self) -> None:

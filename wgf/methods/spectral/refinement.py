@@ -3,6 +3,8 @@
 The tail of the coefficients tells early, and on which axis, that modes are lacking. It cannot tell the error,
 which may have been made long before or lie in a slow rate. So each run has a twin with fewer modes and longer
 steps, and their distance does that.
+
+A resumed run takes up both where they were. If their modes then fall short, better ones start from t = 0 as ever.
 """
 
 import math
@@ -13,7 +15,7 @@ from typing import Generic
 
 import numpy as np
 
-from wgf.methods.base import Busy, Event, Remark
+from wgf.methods.base import Busy, Event, Remark, Snapshot
 from wgf.methods.spectral import modes
 from wgf.methods.spectral.backward import StalledError
 from wgf.methods.spectral.flow import UnresolvedError
@@ -64,16 +66,21 @@ class Refinement(ABC, Generic[AnyRun]):
     def _allowed(self, plan: Plan) -> bool:
         return modes.allowed(plan.shape)
 
-    def events(self) -> Iterator[Event]:
+    def events(self, since: Snapshot | None) -> Iterator[Event]:
         axes = self._grid.axes
-        plan: Plan | None = self._first_plan(tuple(a.periodic or self._far_from_walls(k) for k, a in enumerate(axes)))
+        plan: Plan | None
+        if since:
+            plan, self._output.done = Plan(**since.memo["plan"]), int((self._times <= since.t).sum())
+        else:
+            plan = self._first_plan(tuple(a.periodic or self._far_from_walls(k) for k, a in enumerate(axes)))
         while plan:
             periodic = plan.periodic
             try:
-                plan = yield from self._attempt(plan)
+                plan = yield from self._attempt(plan, since)
             except WallReachedError as error:
                 reached = error.args or range(len(axes))
                 plan = self._first_plan(tuple(a.periodic if k in reached else periodic[k] for k, a in enumerate(axes)))
+            since = None
 
     def _far_from_walls(self, axis: int) -> bool:
         return all(modes.negligible_at_walls(d, self._grid, axis, self._tolerance) for d in self._densities.values())
@@ -91,10 +98,12 @@ class Refinement(ABC, Generic[AnyRun]):
         shape = plan.shape if share == 1 else modes.scaled(plan.shape, [share] * self._grid.ndim)
         return Space(self._grid, shape, plan.periodic)
 
-    def _attempt(self, plan: Plan) -> Generator[Event, None, Plan | None]:
+    def _attempt(self, plan: Plan, since: Snapshot | None) -> Generator[Event, None, Plan | None]:
         """Give the snapshots that this plan can vouch for, and return a better plan if that is not all."""
         run = self._run(plan)
-        if not self._output.done:
+        if since:
+            run.resume(since.memo["run"])
+        elif not self._output.done:
             yield from self._output.opening(run)
         ticks = (self._times[self._output.done :] * run.clock).tolist()
         if self._fixed:
@@ -102,6 +111,8 @@ class Refinement(ABC, Generic[AnyRun]):
             return None
 
         twin = self._companion(plan, TWIN_MODES, TWIN_TOLERANCE * plan.step_tolerance, run)
+        if since:
+            twin.resume(since.memo["twin"])
         for tick in ticks:
             try:
                 yield from run.advance(tick, min(1e3 * self._tolerance, 0.03))
@@ -117,7 +128,7 @@ class Refinement(ABC, Generic[AnyRun]):
                 if self._blind(plan, run):
                     return self._doubled(plan, self.rough)
                 return (yield from self._better(plan, run, error))
-            yield from self._output.record(run, error)
+            yield from self._output.record(run, error, {"plan": vars(plan), "twin": twin.memo()})
         return None
 
     def _blind(self, plan: Plan, run: AnyRun) -> bool:
@@ -145,7 +156,7 @@ class Refinement(ABC, Generic[AnyRun]):
                 raise too_few from None
             if self._blind(plan, run):
                 raise too_few
-            yield from self._output.record(run, max(run.worst_tails) + run.harm)
+            yield from self._output.record(run, max(run.worst_tails) + run.harm, {"plan": vars(plan)})
         if max(run.worst_tails) > self._tolerance:
             yield Remark(
                 f"With these modes the series is cut off at about {max(run.worst_tails):.0e}, which is above the "

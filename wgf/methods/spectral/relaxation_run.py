@@ -4,6 +4,7 @@ from collections.abc import Iterator
 
 import numpy as np
 
+from wgf.methods.base import Memo
 from wgf.methods.spectral import series
 from wgf.methods.spectral.blind_spots import BlindSpots
 from wgf.methods.spectral.flow import Flow
@@ -26,7 +27,11 @@ class RelaxationRun(Run):
 
     @property
     def harm(self) -> float:
-        return self.spots.harm if self.spots else 0.0
+        return self._old_harm + (self.spots.harm if self.spots else 0.0)
+
+    def resume(self, memo: Memo) -> None:
+        super().resume(memo)
+        self._stepper.resume(self.time, self.q)
 
     def _march(self, goal: float) -> Iterator[dict[str, float]]:
         steps = self._stepper.advance(goal)

@@ -7,7 +7,7 @@ from typing import Self, TypeVar
 
 import numpy as np
 
-from wgf.methods.base import Busy
+from wgf.methods.base import Busy, Memo
 from wgf.methods.spectral.flow import UnresolvedError
 from wgf.methods.spectral.space import Space
 from wgf.problem.arrays import Array
@@ -22,6 +22,14 @@ class Run(ABC):
         self._steps: list[tuple[float, dict[str, float]]] = []
         self.tails = [0.0] * start.ndim  # by axis
         self.worst_tails = [tail / 100 for tail in space.tail(start)]
+        self._old_harm = 0.0  # from before it was resumed
+
+    def memo(self) -> Memo:
+        return {"time": self.time, "q": self.q, "worst_tails": self.worst_tails, "harm": self.harm}
+
+    def resume(self, memo: Memo) -> None:
+        """Go on from where a run on the same modes was."""
+        self.time, self.q, self.worst_tails, self._old_harm = memo["time"], memo["q"], memo["worst_tails"], memo["harm"]
 
     @abstractmethod
     def _march(self, goal: float) -> Iterator[dict[str, float]]:

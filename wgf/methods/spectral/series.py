@@ -41,6 +41,9 @@ class Series:
         self.time, self.q = 0.0, flow.start
         self._lift, self._walls = flow.lift.ravel(), flow.space.ignored_walls
 
+    def resume(self, time: float, q: Array) -> None:
+        self.time, self.q = time, q
+
     def advance(self, goal: float) -> Iterator[tuple[float, int]]:
         """Step to `goal`, giving the end and the number of products of each step."""
         speed = self._flow.divergence.curvature

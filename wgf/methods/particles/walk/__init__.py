@@ -12,7 +12,7 @@ import numpy as np
 
 from wgf.errors import SolverError
 from wgf.first_passage import step_key
-from wgf.methods.base import Step
+from wgf.methods.base import Memo, Snapshot, Step
 from wgf.methods.particles.langevin import blocks_of
 from wgf.methods.particles.noise import fill_exponential, fill_normal, streams
 from wgf.methods.particles.step_choice import SHARE
@@ -71,6 +71,28 @@ class Walk:
                 yield Step(t, {"dt": step, **self._record()})
         self._catch_up(stop)
 
+    def memo(self) -> Memo:
+        return {
+            "streams": self.streams,
+            "generators": [generator.bit_generator.state for generator in self.generators],
+            "pace": (self._length, self._steps),
+            "gone": self.gone,
+            "parts": [part.memo() for part in self._parts],
+        }
+
+    def resume(self, since: Snapshot) -> None:
+        memo = since.memo
+        self.streams, self.gone, (self._length, self._steps) = memo["streams"], memo["gone"], memo["pace"]
+        self.exit_times[:] = since.diagnostics.get("exit_times", np.nan)
+        for generator, state in zip(self.generators, memo["generators"], strict=True):
+            generator.bit_generator.state = state
+        for part, own in zip(self._parts, memo["parts"], strict=True):
+            part.resume(own)
+
+    @property
+    def _parts(self) -> list[MeanField | Split]:
+        return [part for part in (self.mean_field, *self.splits) if part]
+
     def diagnostics(self, t: float) -> dict[str, float | Array]:
         if not self.problem.grid.absorbing:
             return {}
@@ -91,7 +113,7 @@ class Walk:
             self.mean_field.observe(self.points, t, min(self._length, goal - t))
         if self.step:
             return self.step
-        longest = min((part.longest for part in (self.mean_field, *self.splits) if part), default=np.inf)
+        longest = min((part.longest for part in self._parts), default=np.inf)
         if not self._held:
             inside = self.points[np.isnan(self.exit_times)] if self.gone.any() else self.points
             before, tried = self._length, min(2 * self._length, longest, goal - t)

@@ -5,12 +5,14 @@ coming step, give W * q by FFT, and by a kernel estimate the ratio R = P(u)/u of
 """
 
 import math
+from collections.abc import Sequence
 
 import numpy as np
 
 from wgf.errors import under
+from wgf.methods.base import Memo
 from wgf.methods.blow_up import BlowUp
-from wgf.methods.particles.binning import bandwidths, histogram, smoothed, subdivided
+from wgf.methods.particles.binning import bandwidths, histogram, outline, smoothed, subdivided
 from wgf.methods.particles.target import Target
 from wgf.methods.particles.target.forms import Feed
 from wgf.methods.particles.target.table import Table
@@ -33,6 +35,7 @@ class MeanField:
     _trend: Array | float  # how fast the last step on this mesh changed the density
     _mobility: Array
     _ripple: Array
+    _rate: float
     _blow_up: BlowUp
 
     def __init__(self, problem: Problem, diffusions: dict[str, FDivergence], count: int, allowed: float) -> None:
@@ -51,7 +54,7 @@ class MeanField:
     def observe(self, points: Array, t: float, step: float) -> None:
         """Make the tables for a step of about this length from t."""
         if not self._holds(bounds := _extent(points, self.problem.grid)):
-            self._remesh(bounds)
+            self._remesh(self._window(bounds))
         self.density = histogram(points, self.mesh)
         density = self.density + self._trend * min(step / 2, self._last)
         inside = round(self.count * self.mesh.integrate(self.density))
@@ -68,6 +71,20 @@ class MeanField:
 
     def note_move(self, points: Array, step: float) -> None:
         self._trend, self._last = (histogram(points, self.mesh) - self.density) / step, step
+
+    def memo(self) -> Memo:
+        return {
+            "mesh": outline(self.mesh),
+            "motion": (self._trend, self._last, self._steps),
+            "response": self.kernel and (self._ripple, self._rate),
+            "blow_up": self.kernel and self._blow_up.memo,
+        }
+
+    def resume(self, memo: Memo) -> None:
+        self._remesh(memo["mesh"], memo["blow_up"])
+        self._trend, self._last, self._steps = memo["motion"]
+        if self.kernel:
+            self._ripple, self._rate = memo["response"]
 
     def _induced(self, density: Array) -> Array:
         return self._energy.induced(density * self.mesh.cell_volume)
@@ -109,14 +126,18 @@ class MeanField:
             )
         )
 
-    def _remesh(self, bounds: list[tuple[float, float]]) -> None:
-        problem, grid = self.problem, self.problem.grid
-        window = {
+    def _window(self, bounds: list[tuple[float, float]]) -> Memo:
+        """The outline of a mesh round these bounds."""
+        grid = self.problem.grid
+        return {"cells": self._cells} | {
             axis.name: (max(low - MARGIN * (high - low), axis.low), min(high + MARGIN * (high - low), axis.high))
             for axis, (low, high) in zip(grid.axes, bounds, strict=True)
         }
+
+    def _remesh(self, window: Memo, blow_up: Sequence[float] | None = None) -> None:
+        problem, grid = self.problem, self.problem.grid
         closed = {axis.name: "periodic" if axis.periodic else "no-flux" for axis in grid.axes}
-        mesh = subdivided(grid, self._cells) if grid.obstacle else grid.changed(**window, cells=self._cells)
+        mesh = subdivided(grid, self._cells) if grid.obstacle else grid.changed(**window)
         self.mesh = mesh = mesh.changed(boundary=closed)
         self._faces, self._settled, self._steps = Faces(mesh, mesh.free), True, 0
         self._trend = 0.0
@@ -130,7 +151,7 @@ class MeanField:
             local = [term for term in problem.energy.terms if isinstance(term, Interaction | Power)]
             energy = Energy([*local, Entropy(problem.free_energy.linear)])
             on_mesh = Problem(energy, "uniform", mesh, problem.mass, problem.wasserstein)
-            self._energy, self._blow_up = on_mesh.free_energy, BlowUp(on_mesh)
+            self._energy, self._blow_up = on_mesh.free_energy, BlowUp(on_mesh, blow_up)
             self._ripple = np.random.default_rng(0).standard_normal(mesh.shape)
 
 

@@ -8,6 +8,7 @@ import math
 import numpy as np
 
 from wgf.errors import InputError
+from wgf.methods.base import Memo
 from wgf.methods.particles.binning import bandwidths, histogram
 from wgf.methods.particles.blob import Blob
 from wgf.methods.particles.walk.estimate import STIFF, thin_exponent
@@ -48,6 +49,13 @@ class Split(Blob):
     @property
     def longest(self) -> float:
         return self._patience * float(bandwidths(histogram(self.points, self._mesh), self._mesh, 1).min()) ** 2
+
+    def memo(self) -> Memo:
+        return {**super().memo(), "t": self._t}
+
+    def resume(self, memo: Memo) -> None:
+        super().resume(memo)
+        self._t = memo["t"]
 
     def catch_up(self, t: float) -> None:
         self._widen()

@@ -8,6 +8,7 @@ from typing import Self
 import numpy as np
 
 from wgf.first_passage import step_key
+from wgf.methods.base import Memo
 from wgf.methods.spectral.blind_spots import blind_heights
 from wgf.methods.spectral.flow import face_force
 from wgf.methods.spectral.general.laws import Law
@@ -40,7 +41,16 @@ class GeneralRun(Run):
 
     @property
     def harm(self) -> float:
-        return float((self._heights * self._most).max())
+        return max(float((self._heights * self._most).max()), self._old_harm)
+
+    def memo(self) -> Memo:
+        return {**super().memo(), "ledger": self.stepper.ledger}
+
+    def resume(self, memo: Memo) -> None:
+        super().resume(memo)
+        self.stepper.ledger = memo["ledger"]
+        self.stepper.resume(self.time, self.q)
+        self._look(self.time)
 
     @property
     def absorbed(self) -> Array:
