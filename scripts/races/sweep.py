@@ -16,7 +16,7 @@ EXPERIMENT = {
     "energy": {"divergence": "hellinger", "target": {"potential": "a*(x^2 - 1)^2 + 2*(y - x^2/2)^2"}},
     "initial": {"gaussian": {"mean": [-1, 1.5], "cov": 0.04}},
     "time": {"end": 18},
-    "solver": {"tolerance": 2e-5},
+    "solver": {"tolerance": 2e-6},
 }
 
 

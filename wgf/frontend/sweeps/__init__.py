@@ -75,12 +75,14 @@ def sweep(
 
 def _write_table(folder: Folder, halt: str) -> Sweep:
     """The figure of an earlier call goes, as it would not match."""
-    from wgf.frontend.plots.files import drafting
-
     outcome = Sweep(folder.outcome(halt), folder.path)
-    with drafting(folder.path / TABLE) as draft:
-        outcome.write_table(draft)
-    (folder.path / FIGURE).unlink(missing_ok=True)
+    try:
+        with folder.draft() as draft:
+            outcome.write_table(draft)
+            draft.replace(folder.path / TABLE)
+        (folder.path / FIGURE).unlink(missing_ok=True)
+    except OSError as error:
+        raise SolverError(f"cannot write {folder.path / TABLE}: {error.strerror}; finished runs are kept") from error
     return outcome
 
 

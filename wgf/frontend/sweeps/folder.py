@@ -12,7 +12,7 @@ from filelock import FileLock, Timeout
 
 from wgf.errors import InputError
 from wgf.frontend.sweeps.plan import Job
-from wgf.frontend.sweeps.summary import FIGURE, TABLE, Run, is_summary
+from wgf.frontend.sweeps.summary import FIGURE, TABLE, Run, is_figure, is_summary
 from wgf.saved import Saved
 from wgf.storage import load
 
@@ -97,9 +97,7 @@ class Folder:
         return self.path / f"{job.combination.name}.h5"
 
     def _check_reports(self) -> None:
-        from wgf.frontend.plots.files import is_own
-
-        for path, own in ((self.path / TABLE, is_summary), (self.path / FIGURE, is_own)):
+        for path, own in ((self.path / TABLE, is_summary), (self.path / FIGURE, is_figure)):
             if path.exists() and not own(path):
                 raise InputError(f"{path} exists, and no sweep wrote it; {FORCE}")
 

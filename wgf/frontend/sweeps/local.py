@@ -4,6 +4,7 @@ import logging
 import math
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import closing, suppress
+from importlib import import_module
 from pathlib import Path
 
 import numba
@@ -32,6 +33,8 @@ def run_locally(jobs: list[Job], folder: Folder, workers: int | None) -> None:
     pool = Pool(threads=min(THREADS, max(1, cores // workers)))
 
     def attend(job: Job) -> None:
+        if pool.closed:
+            return
         with folder.draft() as draft:
             try:
                 folder.receive(job, pool.call(perform, job.parcel, {}, draft), draft)
@@ -40,7 +43,9 @@ def run_locally(jobs: list[Job], folder: Folder, workers: int | None) -> None:
                     folder.receive(job, str(error))
 
     with ThreadPoolExecutor(workers) as attendants, closing(pool):
-        list(attendants.map(attend, jobs))
+        ends = attendants.map(attend, jobs)
+        import_module("wgf.frontend.plots.sweeps")  # now, and not while every other core waits for the figure
+        list(ends)
 
 
 def _cores() -> int:

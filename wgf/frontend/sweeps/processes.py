@@ -20,8 +20,15 @@ from wgf.errors import SolverError
 Answer = TypeVar("Answer")
 
 IDLE_SECONDS = 30.0
-# Ctrl-C reaches the whole process group, and it is for the parent to act on.
-START = f"import signal; signal.signal(signal.SIGINT, signal.SIG_IGN); from {__name__} import serve; serve()"
+START = f"""
+import gc, signal
+signal.signal(signal.SIGINT, signal.SIG_IGN)  # Ctrl-C reaches the whole process group, and is for the parent to act on
+gc.disable()  # imports make no garbage, and to look for it takes a fifth of their time
+from {__name__} import serve
+gc.freeze()
+gc.enable()
+serve()
+"""
 BLAS_THREADS = ("OMP_NUM_THREADS", "OPENBLAS_NUM_THREADS", "MKL_NUM_THREADS", "VECLIB_MAXIMUM_THREADS")
 
 

@@ -144,6 +144,13 @@ def is_summary(path: Path) -> bool:
     return False
 
 
+def is_figure(path: Path) -> bool:
+    """Whether wgf drew this figure. Matplotlib is imported only if there is one to ask about."""
+    from wgf.frontend.plots.files import is_own
+
+    return is_own(path)
+
+
 def _cell(value: str | float | None) -> str:
     text = "" if value is None else value if isinstance(value, str) else f"{value:.5g}"
     return text if len(text) <= WIDEST else f"{text[: WIDEST - 3]}..."
