@@ -10,9 +10,11 @@ from wgf.frontend.convergence.ladders import Cells, Ladder, Level
 from wgf.frontend.convergence.levels import Levels
 from wgf.frontend.convergence.orders import AGREE
 from wgf.frontend.convergence.runs import Solution, spelled
+from wgf.problem.arrays import Array
 
 FEWEST = 3  # levels
 MOST_FINER, MOST_AT_A_JUMP = 3, 6  # rungs
+SAME = 0.25  # the share by which the height of a jump may differ between levels
 PATIENCE = 8  # how many cheap runs one may cost that is needed to settle the order
 ENOUGH, AIM = 50, 500  # a change between levels over the tolerance
 TIGHTEST = {"finite-volume": 1e-10, "jko": 1e-8, "spectral": 1e-11}
@@ -82,13 +84,15 @@ class Climb:
         if self._count or not self.ladder.order:
             return not self._count and rung <= self.ladder.finer
         level, levels = self._level(rung), self._levels()
-        jumps = isinstance(self.ladder, Cells) and _jumps(levels)
+        # A jump acts as if it lay on the nearest face, which may be the same for several levels and feign an order.
+        sharpening = _sharpening(levels) if isinstance(self.ladder, Cells) else np.zeros(1)
+        jumps, smooth = (abs(sharpening - 1) < SAME).any(), (sharpening < 1 - SAME).all()
         if not level or rung > (MOST_AT_A_JUMP if jumps else MOST_FINER) or levels.drowned[-1]:
             return False
         work = self.ladder.work(level)
         if rung <= self.ladder.finer and work <= 1:
             return True
-        if levels.settled and abs(levels.orders[-1] - self.ladder.order) < AGREE and not jumps:
+        if levels.settled and abs(levels.orders[-1] - self.ladder.order) < AGREE and smooth:
             return False
         return work <= (PATIENCE if rung == 1 else PATIENCE / 2)
 
@@ -117,10 +121,10 @@ class Climb:
         return runs.solve(setting)
 
 
-def _jumps(levels: Levels) -> bool:
-    """Does the density jump, at the start or the end? Between neighbours, a smooth one differs half as much each level.
+def _sharpening(levels: Levels) -> Array:
+    """The growth of the largest difference between neighbours at the last level, at the start and at the end.
 
-    A jump acts as if it lay on the nearest face, which may stay the same for several levels and feign a good order.
+    It is 1/2 for a smooth density, 1 at a jump, and about 2 or more at a point mass.
     """
     coarse, fine = (np.array(solution.jumps) for solution in levels.solutions[-2:])
-    return bool((fine > 0.8 * coarse).any())
+    return np.divide(fine, coarse, out=np.zeros(2), where=coarse > 0)

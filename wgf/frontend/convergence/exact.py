@@ -40,7 +40,7 @@ class Exact:
     def scale_to(self, mass: float) -> list[str]:
         """Like any density, it may be given up to a factor where the mass is known. Returns the remarks."""
         grid = self._grid
-        if grid.absorbing or self._field.tabulated:
+        if grid.absorbing or self._field.tabulated or abs(grid.integrate(self.on(grid)) / mass - 1) < UNSCALED:
             return []
         finer = math.ceil((QUADRATURE_CELLS / grid.size) ** (1 / grid.ndim))
         grid = grid.changed(cells=[finer * count for count in grid.shape])

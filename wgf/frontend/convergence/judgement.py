@@ -37,13 +37,17 @@ def judge(shown: Levels, sources: list[Levels], exact: Exact | None, remarks: li
         observed = orders.of_errors(shown.sizes, values)
     steady = bool(ladder.order and orders.settled(observed, ladder.order))
     order = orders.overall(shown.sizes, values, observed, ladder.order)
-    if drowned and ladder.order and not steady:
-        order = np.nan
+    # Where the loosest tolerance already meets the tightest, the errors owe nothing to it.
+    needless = ladder.holds_tolerance and np.nanmax(errors) < written.mass * shown.sizes[-1]
+    if needless or (drowned and ladder.order and not steady):
+        order, drowned = np.nan, True
     # Adaptive steps and spectral series follow no power law: it is enough that their errors fall.
     asymptotic = steady if ladder.order else order > 0.5
     remarks = [*_findings(shown, order, asymptotic, drowned, exact is not None), *remarks]
     if not exact and error > max(2 * errors[shown.own], 2 * shown.noise[shown.own]):
         remarks.append(f"Most of the experiment's error is not due to its {ladder.option}; {_rest(shown)}.")
+    elif error < errors[shown.own] / 2 - shown.noise[shown.own]:
+        remarks.append("The experiment's errors in space and in time partly cancel, so it errs less than its level.")
     return Convergence(
         order=order,
         error=float(error),

@@ -13,6 +13,7 @@ from wgf.methods import JKO, FiniteVolume, Spectral
 
 FEWEST_CELLS = 12  # on an axis of a coarser level
 FEWEST_STEPS = 4
+USUAL_MODES = 64  # for a run that takes no step, and so records none
 CHEAP_CELLS = {1: 2**13, 2: 2**17}  # by dimension: those of a run that takes about a second
 CHEAP_STEPS = {1: 25, 2: 3}  # JKO steps on them that take as long
 
@@ -118,7 +119,9 @@ class Modes(Ladder):
     def level(self, rung: int) -> Level | None:
         own, last = self.runs.own, self.runs.written.last
         assert isinstance(own.method, Spectral)
-        used = own.method.modes or [int(last.get(f"modes_{axis.name}", 0)) for axis in self.runs.problem.grid.axes]
+        used = own.method.modes or [
+            int(last.get(f"modes_{axis.name}", USUAL_MODES)) for axis in self.runs.problem.grid.axes
+        ]
         modes = np.broadcast_to(np.multiply(used, 2 ** (rung / 2)), len(own.cells)).round().astype(int).tolist()
         method = replace(own.method, modes=modes)
         return Level(own._replace(method=method), modes, math.prod(modes) ** (-1 / len(modes)))

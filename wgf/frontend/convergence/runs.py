@@ -12,7 +12,7 @@ from wgf.driver import GENERAL_BYTES, Progress, check_memory
 from wgf.frontend.convergence.transfer import transfer
 from wgf.frontend.experiment import Experiment
 from wgf.methods import JKO, FiniteVolume, Spectral
-from wgf.methods.base import Snapshot, Step
+from wgf.methods.base import Busy, Snapshot, Step
 from wgf.methods.dispatch import evolve
 from wgf.problem.arrays import Array
 from wgf.problem.grid import Grid
@@ -89,6 +89,8 @@ class Runs:
                 t, steps, last = event.t, steps + 1, dict(event.record)
             elif isinstance(event, Snapshot) and event.t == self.end:
                 density = event.density.copy()
+            elif isinstance(event, Busy):
+                t = event.t or t
             if self._progress and t < self.end:
                 self._progress(t, self.end)
         jumps = _largest_jump(problem.start), _largest_jump(density)
