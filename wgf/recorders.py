@@ -49,8 +49,8 @@ class FileRecorder:
     """Writes each row straight to its place in the file, so that no kill can spoil the rows before it.
 
     The file is laid out under a spare name. A new run takes the name `output` at once if that is free, and
-    otherwise only when it is complete. A resumed run takes the name of the old file once it holds all that the old
-    one does. An old result is never written to, so its readers are safe.
+    otherwise a `partial_name` until it is complete. A resumed run takes the name of the old file once it holds all
+    that the old one does. An old result is never written to, so its readers are safe.
     """
 
     path: Path
@@ -60,32 +60,37 @@ class FileRecorder:
         self.output = _followed(output)
 
     def begin(self, first: Snapshot, force: bool) -> None:
-        spare = partial_name(self.output, secrets.token_hex(3))
-        with self._laid_out(spare, row_of(first), self.journal.checkpoint(first.memo)):
-            if not (force and self.output.exists()):
+        with self._laid_out(row_of(first), self.journal.checkpoint(first.memo)):
+            if force and self.output.exists():
+                self.path = self.path.replace(partial_name(self.output, secrets.token_hex(3)))
+            else:
                 # Of two runs that were started with one output, the slower stops here.
                 self.output.touch(exist_ok=False)
-                self.path = spare.replace(self.output)
+                self._take(self.output)
 
     def take_over(self, saved: Saved, checkpoint: Checkpoint) -> None:
         """Begin with the rows of a saved run, and the checkpoint at the last of them."""
-        old, first = _followed(saved.path), {name: values[0] for name, values in saved.result.series.items()}
-        spare = old.with_name(f"{old.name}.copy-{secrets.token_hex(3)}")
-        with self._laid_out(spare, first, checkpoint):
+        with self._laid_out({name: values[0] for name, values in saved.result.series.items()}, checkpoint):
             for name, row, values in saved.blocks():
                 self._write(self.offsets[name] + row * values[0].nbytes, values)
             self.stream.flush()
             os.fsync(self.stream.fileno())
             saved.check_unchanged()
-            shutil.copymode(old, spare)
-            self.path = spare.replace(old)
-            for leftover in old.parent.glob(f"{glob.escape(old.name)}.copy-??????"):  # of a kill in this very block
-                leftover.unlink(missing_ok=True)
+            shutil.copymode(saved.path, self.path)
+            self._take(_followed(saved.path))
+
+    def _take(self, name: Path) -> None:
+        """Give the file its name, and remove the spare ones that kills have left."""
+        self.path = self.path.replace(name)
+        with suppress(OSError):
+            for leftover in name.parent.glob(f"{glob.escape(self.output.name)}.spare-??????"):
+                leftover.unlink()
 
     @contextmanager
-    def _laid_out(self, spare: Path, first: Row, checkpoint: Checkpoint) -> Iterator[None]:
+    def _laid_out(self, first: Row, checkpoint: Checkpoint) -> Iterator[None]:
         """Make the file, which is removed if the block fails while it has the spare name."""
-        self.path, self.rows, self._latest = spare, checkpoint.rows, encode(vars(replace(checkpoint, steps={})))
+        self.path = spare = self.output.with_name(f"{self.output.name}.spare-{secrets.token_hex(3)}")
+        self.rows, self._latest = checkpoint.rows, encode(vars(replace(checkpoint, steps={})))
         with _refusing(self.output):
             spare.parent.mkdir(parents=True, exist_ok=True)
             self.stream = spare.open("x+b")

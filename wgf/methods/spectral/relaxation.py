@@ -30,7 +30,7 @@ class RelaxationRefinement(Refinement[RelaxationRun]):
         flow = self._softened(flow)
         ticks = ticks_of(self._times, flow.clock, flow.divergence.curvature)[self._output.done or 1 :]
         # Mass could cross a blind spot unseen within one of the series' long steps.
-        explicit_steps = len(ticks) if series.affordable(flow, ticks) and not spots.found else None
+        explicit_steps = len(self._times) - 1 if series.affordable(flow, ticks) and not spots.found else None
         if flow.space.ignored_walls.any() and (not explicit_steps or plan.failures > 1):
             raise series.WallReachedError  # or may be: only the series keeps watch, and a seam may be what fails
         return RelaxationRun(flow, plan.step_tolerance, explicit_steps, spots if spots.found else None)
