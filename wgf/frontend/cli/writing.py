@@ -1,5 +1,7 @@
 """The commands that help to write an experiment."""
 
+import json
+
 import click
 
 
@@ -10,3 +12,16 @@ def examples(name: str | None) -> None:
     from wgf.frontend import examples as shipped
 
     click.echo(shipped.listing() if name is None else shipped.text(name), nl=False)
+
+
+@click.command()
+def schema() -> None:
+    """Print the experiment file's JSON Schema, for an editor.
+
+    \b
+    Save it with `wgf schema > wgf.schema.json`, and begin an experiment with
+      # yaml-language-server: $schema=wgf.schema.json
+    """
+    from wgf.frontend.experiment import json_schema
+
+    click.echo(json.dumps(json_schema.schema(), indent=2))

@@ -1,20 +1,23 @@
 """The kinds of single value in an experiment, and the parameters that they may use."""
 
-from collections.abc import Mapping
+import re
+from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, field, replace
 from graphlib import CycleError, TopologicalSorter
 from numbers import Integral
 from os import PathLike
 from pathlib import Path
-from typing import Annotated, Any
+from typing import Annotated, Any, Literal
 
 import numpy as np
-from pydantic import PlainValidator, ValidationInfo
+from pydantic import Field, PlainValidator, ValidationInfo, WithJsonSchema
 
 from wgf.errors import InputError, under
 from wgf.problem.checks import canonical, finite
 from wgf.problem.formula import Formula, named_tables, symbol_of
 from wgf.problem.formula.syntax import identifier, names_in, quoted
+from wgf.problem.grid import BOUNDARIES, FEWEST_CELLS
+from wgf.problem.problem import GEOMETRIES
 from wgf.problem.tables import TabulatedFunction
 
 MOST_PARAMETERS = 1000
@@ -158,16 +161,58 @@ def _located(value: Any, folder: Path) -> Any:
     return Path(value) if str(value).startswith("~/") else folder / value
 
 
+def spellings(name: str) -> str:
+    """A pattern for all that `canonical` takes to `name`. JSON Schema's patterns have no flag for letter case."""
+    letters = re.sub("[a-z]", lambda letter: f"[{letter[0]}{letter[0].upper()}]", name)
+    return r"^\s*" + letters.replace("-", r"[\s_-]+") + r"\s*$"
+
+
+def words(names: Iterable[str]) -> dict[str, Any]:
+    """The JSON Schema of a named choice. An editor offers the names, and accepts their other spellings."""
+    names = list(names)
+    other = {"pattern": "|".join(map(spellings, names)), "patternErrorMessage": f"Expected {', '.join(names)}."}
+    return {"type": "string", "anyOf": [other, {"enum": names}]}
+
+
+def offering(names: Iterable[str]) -> WithJsonSchema:
+    """Marks a word as a named choice. The object that it goes to checks the name."""
+    return WithJsonSchema(words(names))
+
+
+def _by_name(names: Iterable[str], value: dict[str, Any]) -> dict[str, Any]:
+    """The JSON Schema of a mapping whose keys are named choices."""
+    return {
+        "type": "object",
+        "properties": dict.fromkeys(names, value),
+        "patternProperties": dict.fromkeys(map(spellings, names), value),
+        "additionalProperties": False,
+    }
+
+
+# What follows each validator is what a file may hold there, for the JSON Schema.
 _Number = float | str
+_Count = Annotated[int, Field(ge=FEWEST_CELLS)] | str
+_Pair = Field(min_length=2, max_length=2)
+_SIDES = [words(BOUNDARIES), {"type": "array", "items": words(BOUNDARIES), "minItems": 2, "maxItems": 2}]
+_WALLS = {"anyOf": [*_SIDES, _by_name("xy", {"anyOf": _SIDES})]}
+_GEOMETRY = {"anyOf": [words(GEOMETRIES), _by_name(GEOMETRIES, {"type": ["number", "string"], "minimum": 0})]}
+_TRUTHS = "|".join(map(spellings, ["true", "false", "yes", "no", "on", "off", *"tfyn01"]))
+_SWITCH = {"type": ["boolean", "integer", "string"], "minimum": 0, "maximum": 1, "pattern": _TRUTHS}
 
 Real = Annotated[float, PlainValidator(_real, _Number)]
 Whole = Annotated[int, PlainValidator(_whole, int | str)]
 Reals = Annotated[Any, PlainValidator(_one_or_many(_real, 1), _Number | list[_Number])]
 Wholes = Annotated[Any, PlainValidator(_one_or_many(_whole, 1), int | str | list[int | str])]
+Ends = Annotated[Any, PlainValidator(_one_or_many(_real, 1), Annotated[list[_Number], _Pair])]
+Cells = Annotated[Any, PlainValidator(_one_or_many(_whole, 1), _Count | list[_Count])]
 Matrix = Annotated[Any, PlainValidator(_one_or_many(_real, 2), _Number | list[_Number | list[_Number]])]
 Function = Annotated[Any, PlainValidator(_function, _Number)]
 Functions = Annotated[Any, PlainValidator(_functions, _Number | list[_Number])]
-Mass = Annotated[Any, PlainValidator(_mass, _Number)]
-Geometry = Annotated[Any, PlainValidator(_geometry, str | dict[str, _Number])]
+Mass = Annotated[Any, PlainValidator(_mass, _Number | Literal["as-given"])]
+Geometry = Annotated[Any, PlainValidator(_geometry), WithJsonSchema(_GEOMETRY)]
 Data = Annotated[Any, PlainValidator(_data, str)]
-Walls = Annotated[Any, PlainValidator(lambda value: value, str | list[str] | dict[str, str | list[str]])]
+Walls = Annotated[Any, WithJsonSchema(_WALLS)]
+Switch = Annotated[bool, WithJsonSchema(_SWITCH)]
+# These two are checked by `Context.of`, before any value that may use them.
+Parameters = Annotated[Any, PlainValidator(lambda value: value, dict[str, _Number])]
+Tables = Annotated[Any, PlainValidator(lambda value: value, dict[str, str])]
