@@ -17,6 +17,7 @@ from wgf.problem.grid_energy import GridEnergy
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
     from matplotlib.figure import Figure
+    from xarray import Dataset
 
 COMPLETE = "complete"
 
@@ -100,6 +101,12 @@ class Result:
 
         return plot(self, what=what, ax=ax, snapshots=snapshots)
 
+    def to_xarray(self) -> "Dataset":
+        """The finished snapshots, with the names and dimensions of the result file. The arrays are not copied."""
+        from wgf.frontend.labelled import dataset
+
+        return dataset(self)
+
     @cached_property
     def grid_energy(self) -> GridEnergy:
         """The divergence that the flow comes down to, as it was stored. A run that stores its current has none."""
@@ -108,3 +115,8 @@ class Result:
     def __repr__(self) -> str:
         cells = " x ".join(map(str, self.grid.shape))
         return f"<Result: {self.label}, {cells} cells, {len(self.t)} snapshots to t = {self.t[-1]:g}, {self.status}>"
+
+    def _repr_html_(self) -> str:
+        from wgf.frontend.display import as_html
+
+        return as_html(self)

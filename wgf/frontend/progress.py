@@ -1,4 +1,4 @@
-"""How far a run has come: a bar on a terminal, and plain lines in a log."""
+"""How far a run has come: a bar on a terminal or in a notebook, and plain lines in a log."""
 
 import logging
 import math
@@ -6,10 +6,12 @@ import sys
 import time
 from collections.abc import Iterator
 from contextlib import AbstractContextManager, contextmanager, nullcontext
+from typing import Any
 
 from wgf.driver import Progress
 
 QUIET_SECONDS = 2.0
+NOTEBOOK_DELAY, NOTEBOOK_REFRESH = 0.5, 0.2  # seconds
 
 logger = logging.getLogger("wgf")
 
@@ -17,6 +19,45 @@ logger = logging.getLogger("wgf")
 def shown() -> AbstractContextManager[Progress]:
     """A `progress` for one run, which writes to standard error."""
     return _bar() if sys.stderr.isatty() else nullcontext(_lines())
+
+
+@contextmanager
+def in_notebook() -> Iterator[Progress | None]:
+    """A `progress` for one run in a Jupyter kernel, and None elsewhere.
+
+    The bar is plain HTML, so it needs no widgets. It appears only if the run lasts, and goes when it ends.
+    """
+    if not kernel():
+        yield None
+        return
+    from IPython.display import display
+
+    began, due, handle = time.monotonic(), NOTEBOOK_DELAY, None
+
+    def report(t: float, end: float) -> None:
+        nonlocal due, handle
+        elapsed = time.monotonic() - began
+        if elapsed < due:
+            return
+        due, text = elapsed + NOTEBOOK_REFRESH, f"{_reached(t, end)} [{elapsed:.0f} s]"
+        share = f' value="{t / end:.3f}"' if end < math.inf else ""
+        bar = {"text/html": f"<progress{share}></progress> {text}", "text/plain": text}
+        if handle:
+            handle.update(bar, raw=True)
+        else:
+            handle = display(bar, raw=True, display_id=True)
+
+    try:
+        yield report
+    finally:
+        if handle:
+            handle.update({"text/plain": ""}, raw=True)
+
+
+def kernel() -> Any:
+    """The shell of the Jupyter kernel that this process is, or None. IPython is not imported for the question."""
+    shell = sys.modules["IPython"].get_ipython() if "IPython" in sys.modules else None
+    return shell if hasattr(shell, "kernel") else None
 
 
 def _reached(t: float, end: float) -> str:

@@ -10,12 +10,16 @@ from wgf.storage import as_yaml
 
 
 def summary(result: Result) -> str:
-    """The equation, what became of it, and the remarks."""
+    return "\n".join(f"{label:14}{text}" for label, text in facts(result))
+
+
+def facts(result: Result) -> list[tuple[str, str]]:
+    """The equation, what became of it, and the remarks, each under a label."""
     cells = " x ".join(map(str, result.grid.shape))
     steady = result.t[-1] == np.inf
     steps = f", {count} step{'s' * (count > 1)}" if (count := len(result.steps.get("t", ()))) else ""
     reach = "steady state" if steady else f"{len(result.t)} snapshot{'s' * (len(result.t) > 1)} to t = {result.t[-1]:g}"
-    lines = [
+    return [
         ("equation", result.equation),
         ("solver", f"{result.method}, {cells} cells{steps}, {reach}"),
         *([("particles", _sampling(result))] if "particles" in result.series else []),
@@ -30,7 +34,6 @@ def summary(result: Result) -> str:
         *([] if result.complete else [("status", result.status)]),
         *(("remark", remark) for remark in result.remarks),
     ]
-    return "\n".join(f"{label:14}{text}" for label, text in lines)
 
 
 def _course(values: Array) -> str:
@@ -72,7 +75,9 @@ def _sampling(result: Result) -> str:
 def details(result: Result) -> str:
     """The summary, the experiment and a table of the diagnostics."""
     experiment = textwrap.indent(as_yaml(result.config), "  ")
-    return f"{result.path}: {result.status}\n{summary(result)}\n\nexperiment\n{experiment}\n{table(_columns(result))}"
+    return (
+        f"{result.path}: {result.status}\n{summary(result)}\n\nexperiment\n{experiment}\n{table(diagnostics(result))}"
+    )
 
 
 def table(columns: dict[str, Array]) -> str:
@@ -81,7 +86,8 @@ def table(columns: dict[str, Array]) -> str:
     return "\n".join("  ".join(row) for row in zip(*aligned, strict=True))
 
 
-def _columns(result: Result) -> dict[str, Array]:
+def diagnostics(result: Result) -> dict[str, Array]:
+    """The columns of a table with a row for each snapshot."""
     columns = {name: values for name, values in result.series.items() if values.ndim == 1}
     for index, axis in enumerate(result.grid.axes):
         columns[f"mean {axis.name}"] = result.mean[:, index]

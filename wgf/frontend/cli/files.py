@@ -26,11 +26,11 @@ def load_all(*paths: Path) -> list[Any]:
     return loaded
 
 
-def default_figure(results: list[Path]) -> Path:
-    """Where a figure goes when the user has not said. Only an earlier figure may be replaced unasked."""
+def default_figure(results: list[Path], suffix: str = ".png") -> Path:
+    """Where a figure or a movie goes when the user has not said. Only an earlier one may be replaced unasked."""
     from wgf.frontend.plots.files import is_own
 
-    path = results[0].parent / f"{results[0].stem if len(results) == 1 else 'overlay'}.png"
+    path = results[0].parent / f"{results[0].stem if len(results) == 1 else 'overlay'}{suffix}"
     if path.exists() and not is_own(path):
         raise InputError(f"{path} exists, and wgf did not draw it; move it, or choose another name with -o")
     return path

@@ -6,6 +6,8 @@ import click
 
 from wgf.frontend.cli.files import FILE, default_figure, draw_results, load_all
 
+labelling = click.option("--label", "labels", multiple=True, help="A name for the legend; give one for each result.")
+
 
 @click.command()
 @click.argument("result", type=FILE)
@@ -22,7 +24,7 @@ def info(result: Path) -> None:
 @click.option("-o", "--output", type=FILE, help="The figure: .png, .pdf, .svg, ...  [default: a PNG beside RESULT]")
 @click.option("--what", default="overview", show_default=True, help="overview, density, or a diagnostic: energy, ...")
 @click.option("--snapshot", "snapshots", type=int, multiple=True, help="Draw this one (-1: the last); may be repeated.")
-@click.option("--label", "labels", multiple=True, help="A name for the legend; give one for each result.")
+@labelling
 def plot(
     results: tuple[Path, ...], output: Path | None, what: str, snapshots: tuple[int, ...], labels: tuple[str, ...]
 ) -> None:
@@ -30,3 +32,17 @@ def plot(
     loaded = load_all(*results)
     output = output or default_figure(list(results))
     draw_results(loaded, output, what=what, snapshots=snapshots or None, labels=labels or None)
+
+
+@click.command()
+@click.argument("results", nargs=-1, required=True, type=FILE)
+@click.option("-o", "--output", type=FILE, help="A .gif, or with ffmpeg an .mp4.  [default: a GIF beside RESULT]")
+@click.option("--fps", type=float, help="Snapshots a second.  [default: from 2 to 25, for about 6 seconds]")
+@labelling
+def animate(results: tuple[Path, ...], output: Path | None, fps: float | None, labels: tuple[str, ...]) -> None:
+    """Make a movie of a result's snapshots, or overlay several."""
+    from wgf.frontend.plots import movies
+
+    loaded = load_all(*results)
+    output = output or default_figure(list(results), ".gif")
+    click.echo(f"Wrote {movies.animate(loaded, output, fps=fps, labels=labels or None)}")

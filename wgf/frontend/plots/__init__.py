@@ -11,7 +11,8 @@ from matplotlib.figure import Figure
 
 from wgf.errors import InputError
 from wgf.frontend.plots import densities, series
-from wgf.frontend.plots.style import PAGE_WIDTH, STYLE, Curve, colours
+from wgf.frontend.plots.inline import shown_once, styled
+from wgf.frontend.plots.style import PAGE_WIDTH, Curve, colours
 from wgf.problem.checks import canonical, choice
 from wgf.result import Result
 
@@ -32,19 +33,18 @@ def plot(
     there the overview is the density alone. `snapshots` are the indices of those to draw, by default a
     few of one result and the last of each of several. `labels` name the results in the legend.
     """
-    curves = _curves(results, labels)
+    curves = named_curves(results, labels)
     diagnostics = {canonical(name): name for name in series.names(curves)}
     what = choice(what, ["overview", "density", *diagnostics], "what")
 
-    with plt.rc_context(STYLE):
+    with styled():
         if what in diagnostics:
             ax = ax or _panels(1)[0]
             series.draw(ax, curves, diagnostics[what])
         else:
             beside = what == "overview" and ax is None and any(result.t[-1] < np.inf for result in results)
-            telling = [name for name in series.MOST_TELLING if name in diagnostics.values()]
-            ax = _draw_densities(curves, ax, snapshots, telling if beside else [])
-    return cast(Figure, ax.get_figure(root=True))
+            ax = _draw_densities(curves, ax, snapshots, series.telling(curves) if beside else [])
+    return shown_once(cast(Figure, ax.get_figure(root=True)))
 
 
 def _draw_densities(
@@ -105,7 +105,7 @@ def _chosen(result: Result, snapshots: int | Sequence[int] | None, most: int) ->
     return sorted({index % count for index in given})
 
 
-def _curves(results: Sequence[Result], labels: Sequence[str] | None) -> list[Curve]:
+def named_curves(results: Sequence[Result], labels: Sequence[str] | None) -> list[Curve]:
     """Each result with its colour, and the first kind of name that tells them all apart."""
     if not results or not all(isinstance(result, Result) for result in results):
         raise InputError("expected one or more results, as in plot(a, b) or plot(*results); `wgf.load` opens a file")

@@ -8,7 +8,7 @@ from matplotlib.colors import ListedColormap
 from matplotlib.image import AxesImage
 
 from wgf.frontend.plots import currents, particles
-from wgf.frontend.plots.style import OBSTACLE, TARGET, Curve, ramp, time_label
+from wgf.frontend.plots.style import MAP_COLOURS, OBSTACLE, TARGET, Curve, ramp, time_label
 from wgf.frontend.resampling import faces_of
 from wgf.problem.arrays import Array
 from wgf.problem.grid import Grid
@@ -23,9 +23,9 @@ def profiles(ax: Axes, result: Result, indices: list[int]) -> None:
         ax.fill_between(result.x, result.target, color="0.92", linewidth=0)
     colours = ramp(len(indices))
     for index, colour in zip(indices, colours, strict=True):
-        _outline(ax, result.grid, result.density[index], color=colour, label=time_label(result.t[index]))
-    _target(ax, result)
-    _frame(ax, result.grid)
+        outline(ax, result.grid, result.density[index], color=colour, label=time_label(result.t[index]))
+    targets(ax, [result])
+    frame(ax, result.grid)
     # A start such as a point mass may leave the panel, rather than flatten all that follows it.
     later = [result.density[index].max() for index in indices if index > 0]
     if later:
@@ -42,13 +42,13 @@ def maps(panels: list[Axes], result: Result, indices: list[int]) -> None:
     """
     for ax, index in zip(panels, indices, strict=True):
         q = result.density[index]
-        image = _image(ax, result.grid, q / (q.max() or 1), "Blues")
+        image = _image(ax, result.grid, q / (q.max() or 1), MAP_COLOURS)
         if result.t[index] == np.inf and "sde" in result.config:  # an energy comes to rest
             currents.streamlines(ax, result.grid, result.current(index))
         if "particles" in result.series:
             particles.dots(ax, result.particles[index])
-        _target(ax, result, linewidth=0.6)
-        _frame(ax, result.grid)
+        targets(ax, [result], linewidth=0.6)
+        frame(ax, result.grid)
         ax.set_title(time_label(result.t[index]))
         if len(panels) > 1:
             ax.label_outer()
@@ -62,17 +62,10 @@ def overlay(ax: Axes, curves: list[Curve], indices: list[int]) -> None:
     """One snapshot of each result, and each distinct target."""
     times = [time_label(curve.result.t[index]) for curve, index in zip(curves, indices, strict=True)]
     together = len(set(times)) == 1
-    targets: list[object] = []
     for (result, label, colour), index, time in zip(curves, indices, times, strict=True):
-        _outline(ax, result.grid, result.density[index], color=colour, label=label if together else f"{label}, {time}")
-    for result, _, _ in curves:
-        config, energy = result.config, result.config.get("energy", {})
-        settings = [config.get(key) for key in ("parameters", "tables", "mass")]
-        target = energy.get("target", energy), settings, config["domain"] | {"cells": 0}
-        if hasattr(result, "target") and target not in targets:
-            _target(ax, result, **({"label": ""} if targets else {}))
-            targets.append(target)
-    _frame(ax, *(curve.result.grid for curve in curves))
+        outline(ax, result.grid, result.density[index], color=colour, label=label if together else f"{label}, {time}")
+    targets(ax, [curve.result for curve in curves])
+    frame(ax, *(curve.result.grid for curve in curves))
     ax.set_title(times[0] if together else "")
     ax.legend(loc="upper left", bbox_to_anchor=(1, 1))
 
@@ -83,11 +76,17 @@ def box_aspect(*grids: Grid) -> float:
     return float(np.clip((top - bottom) / (right - left), 1 / 4, 2))
 
 
-def _target(ax: Axes, result: Result, **style: Any) -> None:
-    """The target, if there is one. An entropy with a potential has its equilibrium in that place."""
-    if hasattr(result, "target"):
-        label = "target $p$" if "target" in result.config.get("energy", ()) else "equilibrium $p$"
-        _outline(ax, result.grid, result.target, **{"label": label, **TARGET, **style})
+def targets(ax: Axes, results: list[Result], **style: Any) -> None:
+    """Each distinct target. An entropy with a potential has its equilibrium in that place."""
+    drawn: list[object] = []
+    for result in results:
+        config, energy = result.config, result.config.get("energy", {})
+        settings = [config.get(key) for key in ("parameters", "tables", "mass")]
+        target = energy.get("target", energy), settings, config["domain"] | {"cells": 0}
+        if hasattr(result, "target") and target not in drawn:
+            label = "" if drawn else "target $p$" if "target" in energy else "equilibrium $p$"
+            outline(ax, result.grid, result.target, label=label, **TARGET | style)
+            drawn.append(target)
 
 
 def _image(ax: Axes, grid: Grid, shares: Array, colours: str | ListedColormap) -> AxesImage:
@@ -104,7 +103,7 @@ def _obstacle(ax: Axes, grid: Grid) -> None:
         ax.axvspan(low, high, color=OBSTACLE, linewidth=0, zorder=2.5)
 
 
-def _outline(ax: Axes, grid: Grid, density: Array, **style: Any) -> None:
+def outline(ax: Axes, grid: Grid, density: Array, **style: Any) -> None:
     """The graph of a 1D density, or the contours that enclose set shares of a 2D one's mass."""
     if grid.ndim == 1:
         ax.plot(grid.x, density, **style)
@@ -120,7 +119,7 @@ def _outline(ax: Axes, grid: Grid, density: Array, **style: Any) -> None:
         ax.contour(grid.x, grid.y, density.T, levels, colors=[key.get_color()], **line)
 
 
-def _frame(ax: Axes, *grids: Grid) -> None:
+def frame(ax: Axes, *grids: Grid) -> None:
     """Limits, labels and obstacles."""
     for grid in grids:
         if grid.obstacle:

@@ -1,6 +1,9 @@
-"""Figures on disk."""
+"""Figures and movies on disk."""
 
-import io
+import os
+import tempfile
+from collections.abc import Collection, Iterator
+from contextlib import contextmanager
 from pathlib import Path
 from typing import TYPE_CHECKING
 
@@ -12,31 +15,40 @@ if TYPE_CHECKING:
     from matplotlib.figure import Figure
 
 FORMATS = (".png", ".pdf", ".svg", ".eps", ".jpg", ".jpeg", ".tif", ".tiff", ".webp")
-SIGNATURE = {"Software": "wgf"}
+SIGNATURE = "wgf"
 
 
-def check_format(path: Path) -> None:
-    if path.suffix.lower() not in FORMATS:
-        raise InputError(f"cannot write a figure as {path}; end its name in one of {', '.join(FORMATS)}")
+def check_format(path: Path, formats: Collection[str] = FORMATS, thing: str = "figure") -> None:
+    if path.suffix.lower() not in formats:
+        raise InputError(f"cannot write a {thing} as {path}; end its name in one of {', '.join(formats)}")
 
 
 def save(figure: "Figure", path: Path) -> None:
     check_format(path)
-    suffix = path.suffix.lower()
-    # Drawn in memory first, so that a failure to draw leaves an earlier figure as it is.
-    picture = io.BytesIO()
-    figure.savefig(picture, format=suffix[1:], dpi=200, metadata=SIGNATURE if suffix == ".png" else None)
+    with drafting(path) as draft:
+        figure.savefig(draft, dpi=200, metadata={"Software": SIGNATURE} if path.suffix.lower() == ".png" else None)
+
+
+@contextmanager
+def drafting(path: Path) -> Iterator[Path]:
+    """A spare file to write, which takes the place of `path` once it is whole."""
+    final = Path(os.path.realpath(path))  # a link keeps pointing at it
+    if final.is_dir():
+        raise InputError(f"{path} is a folder; choose another name with -o")
     try:
-        path.parent.mkdir(parents=True, exist_ok=True)
-        path.write_bytes(picture.getvalue())
+        final.parent.mkdir(parents=True, exist_ok=True)
+        with tempfile.TemporaryDirectory(prefix=".wgf-", dir=final.parent) as folder:
+            draft = Path(folder, path.name)
+            yield draft
+            draft.replace(final)
     except OSError as error:
         raise InputError(f"cannot write {path}: {error.strerror}; choose another name with -o") from error
 
 
 def is_own(path: Path) -> bool:
-    """Whether `save` wrote this PNG."""
+    """Whether wgf wrote this PNG or GIF."""
     try:
         with Image.open(path) as picture:
-            return SIGNATURE.items() <= picture.info.items()
+            return picture.info.get("Software") == SIGNATURE or picture.info.get("comment") == SIGNATURE.encode()
     except OSError:
         return False

@@ -23,11 +23,20 @@ def dots(ax: Axes, points: Array) -> None:
 
 
 def rugs(ax: Axes, clouds: Sequence[Array], colours: Sequence[ColorType]) -> None:
-    """A row of ticks for each cloud, from the first down, in room that is made below the density's zero."""
-    top = ax.get_ylim()[1]
-    ticks = np.asarray(ax.get_yticks())
-    height = RUG_HEIGHT * top
+    """A row of ticks for each cloud, from the first down."""
+    make_room(ax, len(clouds))
     for row, (points, colour) in enumerate(zip(clouds, colours, strict=True)):
-        low, high = -(row + 1.3) * height, -(row + 0.5) * height
-        ax.vlines(points[:MOST_TICKS, 0], low, high, colors=[colour], linewidths=0.4, alpha=0.7)
-    ax.set(yticks=ticks[ticks >= 0], ylim=(-(len(clouds) + 0.8) * height, top))
+        rug(ax, points, colour, row)
+
+
+def make_room(ax: Axes, rows: int) -> None:
+    """For rugs, below the density's zero."""
+    if rows:
+        top, ticks = ax.get_ylim()[1], np.asarray(ax.get_yticks())
+        ax.set(yticks=ticks[ticks >= 0], ylim=(-(rows + 0.8) * RUG_HEIGHT * top, top))
+
+
+def rug(ax: Axes, points: Array, colour: ColorType, row: int) -> None:
+    height = RUG_HEIGHT * ax.get_ylim()[1]
+    low, high = -(row + 1.3) * height, -(row + 0.5) * height
+    ax.vlines(points[:MOST_TICKS, 0], low, high, colors=[colour], linewidths=0.4, alpha=0.7)

@@ -31,6 +31,11 @@ def names(curves: list[Curve]) -> list[str]:
     return [name for name in own(curves[0].result) if all(name in own(curve.result) for curve in curves)]
 
 
+def telling(curves: list[Curve]) -> list[str]:
+    """The diagnostics to show beside the densities, the best first."""
+    return [name for name in MOST_TELLING if name in names(curves)]
+
+
 def draw(ax: Axes, curves: list[Curve], name: str, legend: bool = True) -> None:
     """A line through every time step that recorded the quantity, with a dot at each snapshot.
 

@@ -31,6 +31,7 @@ STYLE: dict[Any, Any] = {
 }
 TARGET: dict[str, Any] = {"color": "0.1", "linestyle": "--", "linewidth": 0.9}
 OBSTACLE = "0.55"
+MAP_COLOURS = "Blues"
 
 # Okabe and Ito's palette, which colour-blind readers can tell apart, with a grey for its yellow.
 PALETTE = ("#0072B2", "#D55E00", "#009E73", "#CC79A7", "#E69F00", "#56B4E9", "#777777")

@@ -6,18 +6,19 @@ from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 
 from wgf.frontend.plots import densities, particles
-from wgf.frontend.plots.style import PAGE_WIDTH, PALETTE, STYLE, TARGET, time_label
+from wgf.frontend.plots.inline import shown_once, styled
+from wgf.frontend.plots.style import PAGE_WIDTH, PALETTE, TARGET, time_label
 from wgf.frontend.validation.outcome import Validation
 
 MOST_BARS = 100
 
 
 def draw(validation: Validation) -> Figure:
-    with plt.rc_context(STYLE):
+    with styled():
         figure, (left, right) = plt.subplots(1, 2, figsize=(PAGE_WIDTH, 3))
         _snapshot(left, validation)
         _history(right, validation)
-    return figure
+    return shown_once(figure)
 
 
 def _snapshot(ax: Axes, validation: Validation) -> None:
