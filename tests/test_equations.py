@@ -266,3 +266,13 @@ def test_a_rotation_does_not_hold_the_step_at_the_edge_of_stability(method):
     result = wgf.solve(*flow, [1e6], method)
     assert len(result.steps["t"]) < 3000
     assert l1(result, wgf.solve(*flow, "steady", method).density[0]) < 1e-6
+
+
+@pytest.mark.parametrize("law", [Power(2), Power(2) + Potential("x^2/100000")])
+def test_a_front_crosses_many_cells_in_one_iteration(law):
+    grid = Grid((-4, 4), cells=20_000)
+    start, exact = (np.maximum(0.3 - grid.x**2 / 12 / t ** (2 / 3), 0) / t ** (1 / 3) for t in (0.1, 1.1))
+    result = wgf.solve(law, start, grid, [1], mass="as-given")
+    assert l1(result, exact) < 1e-4 * result.mass[0]
+    assert result.steps["iterations"].sum() < ((exact > 0).sum() - (start > 0).sum()) / 4
+    assert (result.density[-1] > 1e-12).sum() == pytest.approx((exact > 0).sum(), rel=0.005)

@@ -5,7 +5,7 @@ Newton's unknown is the change of S, for which the matrix is 1/(τ P') - A.
 
 import numpy as np
 
-from wgf.methods.finite_volume import cell_update
+from wgf.methods.finite_volume import cell_update, fronts
 from wgf.methods.finite_volume.cell_update import Defects
 from wgf.methods.finite_volume.cells import Cells
 from wgf.numerics.jit import kernel, reduction
@@ -55,6 +55,8 @@ class Newton:
             if not defects.mass < np.inf or (defects.lost > leak and abs(defects.lost - lost) < 0.01 * defects.lost):
                 return False
             lost = defects.lost
+            if self._cells.divergence.degenerate and defects.lost > leak:
+                self._advance_fronts(q)
         return False
 
     def temper(self, guess: Array, latest: Array) -> None:
@@ -86,6 +88,15 @@ class Newton:
                 break
             self._evaluate(q, part)
         return cell_update.defects(*state, change, linear_q, linear_s)
+
+    def _advance_fronts(self, q: Array) -> None:
+        gain = self.tau * self._capacity * self._change
+        piles = np.flatnonzero(gain > 2 * q + 1e-14)
+        masses = gain[piles] * np.sqrt(1 + self._outflow[piles] / self._capacity[piles])
+        _, slope, exponent = self._cells.divergence.at(masses, self._cells.log_target[piles])
+        free = (self._cells.log_target > -np.inf).reshape(self._hops.shape)
+        if fronts.spread(q, free, piles, masses, self.tau * self._outflow[piles] * slope, exponent):
+            blockwise(lambda part: self._evaluate(q, part), q.size)
 
     def _evaluate(self, q: Array, part: slice) -> None:
         """Set S and its derivatives, first raising any empty cell where S would be infinite."""
