@@ -99,6 +99,19 @@ def test_multigrid_keeps_its_tolerance(potential, step, cells, boundary):
     assert np.abs(capacity * (found - exact)).sum() < 2 * tolerance
 
 
+@pytest.mark.parametrize("cells", [(128, 128), (131, 77)])
+def test_coarse_grids_see_an_absorbing_wall(cells):
+    """A single cycle already gives the time that mass dwells between such walls."""
+    grid = Grid((-4, 4), (-4, 4), cells=cells)
+    hops, capacity = Hops.scharfetter_gummel(-(grid.mesh[0] ** 2 + grid.mesh[1] ** 2) / 8, grid, 1), np.zeros(cells)
+    exits = [np.full((2, cells[1 - index]), 2 / axis.width**2) for index, axis in enumerate(grid.axes)]
+    direct, solver = Multigrid(hops, direct=True), Multigrid(hops)
+    for each in (direct, solver):
+        each.factor(capacity, exits)
+    exact = direct.cycle(np.ones(cells))
+    assert np.abs(solver.cycle(np.ones(cells)) - exact).sum() < 0.05 * exact.sum()
+
+
 @pytest.mark.parametrize("cells", [6, 150])
 def test_krylov_matches_the_matrix_exponential(cells):
     grid = Grid((-4, 4), cells=cells)

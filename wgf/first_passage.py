@@ -87,7 +87,7 @@ def _tail(t: Array, gone: Array, left: float) -> tuple[Array, float]:
 
 def _outlook(grid: Grid, shares: Array, arrays: Mapping[str, Array]) -> tuple[Array, float]:
     """Where the equation is linear and fixed, one solve gives the time that the remainder spends in each cell."""
-    stay = dwelling(grid, arrays["rates"], arrays["leaks"].sum(0), shares)
+    stay = dwelling(grid, arrays["rates"], arrays["leaks"], shares)
     odds = (arrays["leaks"] * stay).reshape(len(arrays["leaks"]), -1).sum(1)
     trapped = shares.sum() - odds.sum() > 1e-6
     return odds, np.inf if trapped else float(stay.sum())

@@ -15,6 +15,7 @@ from wgf.numerics.threads import by_strips
 from wgf.problem.arrays import Array
 
 Indices = NDArray[np.uintp]
+Exits = list[Array]  # for each axis, the rates out through its low and its high wall, shaped (2, cells along the wall)
 
 
 class Halving:
@@ -26,6 +27,7 @@ class Halving:
         self.values = np.empty(self.shape)  # room for one array on the coarse grid
         self.share = np.empty(shape)  # of its pair's mass that a cell holds in equilibrium
         self.near, self.far = np.empty((2, *shape), np.float32)  # weights of its own pair, and of the next nearest
+        self.lag, self.walled = np.zeros((2, 2, shape[1 - axis]))  # at the axis' two ends; `near` if no mass leaves
         parents = np.array([index // 2, (index // 2 + 2 * (index % 2) - 1) % count], np.uintp)
         self._parents = (np.indices((2, shape[0]), np.uintp)[1], parents) if axis else (parents, None)
 
@@ -38,6 +40,15 @@ class Halving:
         """Average a rate over the mass of each pair."""
         coarse = np.empty(self.shape)
         _merge(fine, self.share, self.axis, coarse)
+        return coarse
+
+    def drain(self, exits: Exits) -> Exits:
+        """The exits of the coarse grid. A wall is one more face, in series with the pair beside it."""
+        axis, coarse = self.axis, list(exits)
+        share = self.share.swapaxes(0, axis)
+        coarse[axis] = share[[0, -1]] * exits[axis] / (1 + self.lag * exits[axis])
+        self.near.swapaxes(0, axis)[[0, -1]] = self.walled - self.lag * coarse[axis]
+        coarse[1 - axis] = np.add.reduceat(share[:, [0, -1]].T * exits[1 - axis], np.arange(0, len(share), 2), 1)
         return coarse
 
     def prolong(self, coarse: Array, fine: Array) -> Array:
@@ -73,6 +84,7 @@ def halve(fine: Hops, axis: int) -> tuple[Halving, Hops]:
 
     near[first], far[first] = share[first] - lag * coarse_down[:pairs], lag * np.roll(coarse_up, 1, 0)[:pairs]
     near[second], far[second] = share[second] - lag * coarse_up[:pairs], lag * np.roll(coarse_down, -1, 0)[:pairs]
+    halving.lag[:], halving.walled[:] = (lag[0], lag[-1] * (len(share) == 2 * pairs)), near[[0, -1]]
     widths = tuple(2 * width if index == axis else width for index, width in enumerate(fine.widths))
     return halving, replace(fine, rates=rates, widths=widths)
 

@@ -46,9 +46,16 @@ class Jumps:
                 return
         self._odds, self._solver = odds, Multigrid(Hops(rates, self._widths, self._periodic), self._direct)
 
-    def factor(self, capacity: Array) -> None:
+    def factor(self, capacity: Array, leaks: Array | None = None) -> None:
+        """c is `capacity` plus any `leaks`, which are the rates out of each cell by each wall."""
         assert self._solver
-        self._solver.factor((capacity / self.outflow).reshape(self._shape))
+        outflow, exits = self.outflow.reshape(self._shape), []
+        if leaks is not None and len(leaks):
+            exits = [np.zeros((2, cells)) for cells in reversed(self._shape)]
+            for wall, rates in enumerate(leaks.reshape(-1, *self._shape), 4 - len(leaks)):
+                axis, side = divmod(wall, 2)
+                exits[axis][side] = rates.take(-side, axis) / outflow.take(-side, axis)
+        self._solver.factor(capacity.reshape(self._shape) / outflow, exits)
 
     def solve(self, b: Array, tolerance: float, imbalance: float) -> Array:
         """The x for which c x errs by `tolerance` in L1; see `Multigrid.solve`. b is overwritten."""
@@ -60,13 +67,13 @@ class Jumps:
         return x
 
 
-def dwelling(grid: Grid, rates: Array, leak: Array, shares: Array) -> Array:
+def dwelling(grid: Grid, rates: Array, leaks: Array, shares: Array) -> Array:
     """The time that `shares` go on to spend in each cell before they leak away."""
-    jumps = Jumps(
-        grid, (rates.sum((0, 1)) + leak > 0) | (shares.reshape(leak.shape) > 0) if grid.obstacle else grid.free
-    )
+    leak = leaks.sum(0)
+    reached = (rates.sum((0, 1)) + leak > 0) | (shares.reshape(leak.shape) > 0)
+    jumps = Jumps(grid, reached if grid.obstacle else grid.free)
     jumps.set_rates(rates.copy(), np.inf)
-    jumps.factor(leak.reshape(-1) + 1e-40 * (rates.max() + leak.max()))
+    jumps.factor(np.full(grid.size, 1e-40 * (rates.max() + leak.max())), leaks)
     return jumps.solve(shares.flatten(), 1e-9 * shares.sum(), 1e-8 * shares.sum()).reshape(leak.shape)
 
 

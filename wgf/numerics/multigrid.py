@@ -10,7 +10,7 @@ import numpy as np
 
 from wgf.errors import SolverError
 from wgf.numerics.banded import Banded, bandwidth
-from wgf.numerics.coarsening import Halving, halve
+from wgf.numerics.coarsening import Exits, Halving, halve
 from wgf.numerics.gmres import gmres
 from wgf.numerics.hops import Hops
 from wgf.numerics.smoothing import Smoother
@@ -34,13 +34,13 @@ class _Level:
         self._smoother = Smoother(hops)
         self._guess, self._z = np.empty((2, *hops.shape))
 
-    def factor(self, capacity: Array) -> Array:
-        """Returns the capacity of the next grid."""
-        self.capacity = capacity
-        self._smoother.factor(capacity)
+    def factor(self, capacity: Array, exits: Exits) -> tuple[Array, Exits]:
+        """Returns the capacity and the exits of the next grid."""
+        self.capacity = _drained(capacity, exits)
+        self._smoother.factor(self.capacity)
         for halving in self._halvings:
-            capacity = halving.average(capacity)
-        return capacity
+            capacity, exits = halving.average(capacity), exits and halving.drain(exits)
+        return capacity, exits
 
     def restrict(self, residual: Array) -> Array:
         self.residual = residual
@@ -66,12 +66,12 @@ class Multigrid:
             hops = self._levels[-1].coarse
         self._direct = Banded(hops)
 
-    def factor(self, capacity: Array) -> None:
-        """Set c, which must not change while it is in use."""
-        self._capacity = capacity
+    def factor(self, capacity: Array, exits: Exits | None = None) -> None:
+        """Set c, which must not change while it is in use, to `capacity` plus any `exits` through the walls."""
+        self._given = capacity, exits = capacity, exits or []
         for level in self._levels:
-            capacity = level.factor(capacity)
-        self._direct.factor(capacity)
+            capacity, exits = level.factor(capacity, exits)
+        self._direct.factor(_drained(capacity, exits))
 
     def solve(self, residual: Array, x: Array, tolerance: float, imbalance: float) -> None:
         """Set x so that the L1 error of c x is within `tolerance`. `residual` holds b, and is overwritten.
@@ -108,7 +108,7 @@ class Multigrid:
                 if error > helped / 10:
                     break
                 helped, z = error, self._accelerate(z, tolerance / error)
-            change, last = self._hops.absorb(z, self._capacity, x, residual), change
+            change, last = self._hops.absorb(z, self._levels[0].capacity, x, residual), change
             if not 0 < change < np.inf:
                 return
             if last < np.inf:
@@ -138,7 +138,7 @@ class Multigrid:
 
     def _accelerate(self, z: Array, reduction: float) -> Array:
         """A better correction than the cycle's own `z`, by GMRES on c z."""
-        capacity = self._capacity
+        capacity = self._levels[0].capacity
 
         def cycled(masses: Array) -> Array:
             residual = -masses.reshape(z.shape)
@@ -156,4 +156,12 @@ class Multigrid:
                 "use at most 600 cells on each axis, or widen the barriers"
             )
         self._direct = Banded(hops)
-        self.factor(self._capacity)
+        self.factor(*self._given)
+
+
+def _drained(capacity: Array, exits: Exits) -> Array:
+    capacity = capacity.copy() if exits else capacity
+    for axis, ends in enumerate(exits):
+        for end, rates in zip((0, -1), ends, strict=True):
+            capacity.swapaxes(0, axis)[end] += rates
+    return capacity

@@ -7,7 +7,7 @@ converges fast, and goes to GMRES when it does not.
 
 import numpy as np
 
-from wgf.methods.finite_volume import cell_update
+from wgf.methods.finite_volume import cell_update, fronts
 from wgf.methods.finite_volume.growth import Growth
 from wgf.numerics.gmres import gmres
 from wgf.numerics.jumps import Jumps
@@ -35,6 +35,7 @@ class CoupledNewton:
         self.exits = np.zeros(2 * problem.grid.ndim)  # the flux through each wall at its end
         self._contraction, self._stiff, self._rated = 0.5, False, False
         self._ones = np.ones(problem.grid.size)
+        self._degenerate = any(term.divergence.degenerate for term in self._terms)
         floors = [np.exp(term.log_target + term.divergence.reach[0]) for term in self._terms]
         self._floor = np.max(floors, 0) * self._faces.free.reshape(-1) if floors else None
 
@@ -69,7 +70,7 @@ class CoupledNewton:
             residual = self.rate(q, t, tau, self._stiff or self.iterations > 2)
             residual += (past - q) / tau
             capacity = self.growth.capacity(tau) if self.growth else self._ones / tau
-            self._jumps.factor(capacity + self._leak)
+            self._jumps.factor(capacity, self._leaks)
             # Tails that are to grow need more digits than the mass does.
             precision = min(tolerance, last / 300, 0.01 * leak if self.growth else np.inf)
             change, before = self._linear(residual, precision / 2, min(5 * leak, 3 * precision), 0.03), q.copy()
@@ -92,7 +93,7 @@ class CoupledNewton:
             settled = size * contraction / (1 - contraction) <= tolerance and min(lost, size) <= leak
             if (settled or size < self.noise) and not self._pressure_moves(q, before):
                 return True
-            last = size
+            last = np.inf if self._degenerate and self._advance_fronts(q, before, change) else size
         return False
 
     def temper(self, guess: Array, latest: Array) -> None:
@@ -142,6 +143,17 @@ class CoupledNewton:
         else:
             np.maximum(linear, 0.01 * q if self.growth else 0, out=q)
         return linear
+
+    def _advance_fronts(self, q: Array, before: Array, change: Array) -> bool:
+        if not len(piles := np.flatnonzero(change > 8 * before + 1e-14)):
+            return False
+        assert self._energy
+        masses = q.copy()
+        masses[piles] = change[piles] * np.sqrt(1 + self.tau * self.outflow[piles])
+        _, slope, exponent = self._energy.variation(np.log(masses + 1e-300), np.zeros(q.size))
+        stiffness = self.tau * (slope * self._fluxes.conductance)[piles]
+        free = np.atleast_2d(self._faces.free)
+        return fronts.spread(q, free, piles, masses[piles], stiffness, np.broadcast_to(exponent, q.shape)[piles])
 
     def _exponent(self, q: Array) -> Array:
         """The power of its share that each cell's outflow is like: the pressure's, as far as that drives it."""
