@@ -101,6 +101,15 @@ def _descents_of_a_density(growth: Axes, transport: Axes, steps: Axes) -> None:
 FIGURES = {draw.__name__: draw for draw in (double_well, jko, descent)}
 
 
+def save_small(figure: Figure, path: Path, dpi: int) -> None:
+    """A palette keeps the file small."""
+    picture = io.BytesIO()
+    figure.savefig(picture, dpi=dpi)
+    plt.close(figure)
+    Image.open(picture).convert("RGB").quantize().save(path, optimize=True)
+    print(f"Wrote {path}")
+
+
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("names", nargs="*", metavar="NAME", help=f"any of {', '.join(FIGURES)}; default all")
@@ -109,11 +118,7 @@ def main() -> None:
         parser.error(f"no figure is called {', '.join(unknown)}; see --help")
     plt.switch_backend("agg")
     for name in names:
-        picture, path = io.BytesIO(), ROOT / "docs" / "images" / f"{name}.png"
-        FIGURES[name](ROOT / "configs" / f"{name}.yaml").savefig(picture, dpi=135)
-        # A palette keeps the file small.
-        Image.open(picture).convert("RGB").quantize().save(path, optimize=True)
-        print(f"Wrote {path}")
+        save_small(FIGURES[name](ROOT / "configs" / f"{name}.yaml"), ROOT / "docs" / "images" / f"{name}.png", dpi=135)
 
 
 if __name__ == "__main__":

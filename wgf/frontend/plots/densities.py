@@ -28,8 +28,9 @@ def profiles(ax: Axes, result: Result, indices: list[int]) -> None:
     frame(ax, result.grid)
     # A start such as a point mass may leave the panel, rather than flatten all that follows it.
     later = [result.density[index].max() for index in indices if index > 0]
-    if later:
-        ax.set_ylim(top=min(ax.get_ylim()[1], 2 * max(*later, np.max(getattr(result, "target", 0)))))
+    rest = max([*later, np.max(getattr(result, "target", 0))])
+    if later and ax.get_ylim()[1] > 3 * rest:
+        ax.set_ylim(top=2 * rest)
     if "particles" in result.series:
         particles.rugs(ax, [result.particles[index] for index in indices], colours)
     ax.legend()
@@ -52,8 +53,10 @@ def maps(panels: list[Axes], result: Result, indices: list[int]) -> None:
         ax.set_title(time_label(result.t[index]))
         if len(panels) > 1:
             ax.label_outer()
-    if panels[0].lines:
-        panels[0].legend(loc="lower left", borderaxespad=0.3, frameon=True, edgecolor="none")
+    if len(panels) > 1 and ax.lines:  # small maps have no room for it
+        ax.legend(loc="lower left", bbox_to_anchor=(0.82, 1.03), borderaxespad=0, handletextpad=0.4)
+    elif ax.lines:
+        ax.legend(loc="lower left", borderaxespad=0.3, frameon=True, edgecolor="none")
     beside = ax.inset_axes((1.06, 0, 0.05, 1))
     ax.figure.colorbar(image, cax=beside, label=r"$q \,/\, \max q$", ticks=[0, 0.5, 1])
 
