@@ -56,8 +56,12 @@ def time_differences(plan: Plan, times: Array) -> Iterator[Difference]:
     elif new < old * (1 - ROUNDING):
         yield ("time", "end"), f"{old:.12g}, and this experiment ends earlier, at {new:.12g}"
     elif not (is_later(new, old) or same_times(times, plan.asked) or same_times(times, plan.times)):
-        was, now = (np.array2string(t, 10**6, 12, separator=", ", threshold=8) for t in (plan.asked, times))
+        was, now = map(_in_short, (plan.asked, times))
         yield ("time", "snapshots"), f"{len(plan.asked)} at {was}, and this experiment has {len(times)} at {now}"
+
+
+def _in_short(times: Array) -> str:
+    return np.array2string(times, 10**6, separator=", ", threshold=8, formatter={"float_kind": "{:.12g}".format})
 
 
 def content_differences(plan: Plan, problem: Problem) -> Iterator[Difference]:
