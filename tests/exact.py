@@ -1,5 +1,7 @@
 """Known answers, worked out with no help from wgf."""
 
+from functools import cache
+
 import numpy as np
 from scipy.integrate import solve_ivp
 from scipy.linalg import expm
@@ -62,6 +64,7 @@ def circle_start(x):
     return np.exp(0.5 * np.sin(x))
 
 
+@cache
 def on_circle(variation, end, points=141):
     """The flow from `circle_start` to `circle_target`, by Fourier collocation; returns a function of x."""
     x, k = 2 * np.pi * np.arange(points) / points, np.fft.fftfreq(points, 1 / points)

@@ -11,13 +11,17 @@ __version__ = "0.1.0"
 if TYPE_CHECKING:
     from wgf import descent as descent
     from wgf.driver import UnfinishedError as UnfinishedError
-    from wgf.driver import solve as solve
     from wgf.errors import InputError as InputError
     from wgf.errors import SolverError as SolverError
     from wgf.errors import WgfError as WgfError
     from wgf.frontend.comparison import compare as compare
-    from wgf.frontend.experiment import run as run
+    from wgf.frontend.convergence import converge as converge
+    from wgf.frontend.experiment.json_schema import schema as schema
+    from wgf.frontend.notebook import run as run
+    from wgf.frontend.notebook import solve as solve
     from wgf.frontend.plots import plot as plot
+    from wgf.frontend.plots.movies import animate as animate
+    from wgf.frontend.sweeps import sweep as sweep
     from wgf.frontend.validation import validate as validate
     from wgf.methods import JKO as JKO
     from wgf.methods import FiniteVolume as FiniteVolume
@@ -42,11 +46,15 @@ if TYPE_CHECKING:
     from wgf.transport import w2 as w2
 else:
     _EXPORTS = {
-        "driver": ["UnfinishedError", "solve"],
+        "driver": ["UnfinishedError"],
         "errors": ["InputError", "SolverError", "WgfError"],
         "frontend.comparison": ["compare"],
-        "frontend.experiment": ["run"],
+        "frontend.convergence": ["converge"],
+        "frontend.experiment.json_schema": ["schema"],
+        "frontend.notebook": ["run", "solve"],
         "frontend.plots": ["plot"],
+        "frontend.plots.movies": ["animate"],
+        "frontend.sweeps": ["sweep"],
         "frontend.validation": ["validate"],
         "methods": ["FiniteVolume", "JKO", "Particles", "Spectral"],
         "methods.jko": ["jko_step"],
