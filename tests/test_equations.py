@@ -25,7 +25,7 @@ def order(error, *cells):
     return np.log(error(cells[0]) / error(cells[1])) / np.log(cells[1] / cells[0])
 
 
-@pytest.mark.parametrize("seed", range(40))
+@pytest.mark.parametrize("seed", [*range(40), 1275, 1367, 1639])
 def test_guarantees_hold_on_random_equations(seed):
     experiment = random_equation(seed)
     result = wgf.run(experiment)

@@ -5,6 +5,8 @@ interaction, the limited slopes, the mean in the Fisher-Rao term) is left to the
 converges fast, and goes to GMRES when it does not.
 """
 
+from functools import cached_property
+
 import numpy as np
 
 from wgf.methods.finite_volume import cell_update, fronts
@@ -35,7 +37,7 @@ class CoupledNewton:
         self.exits = np.zeros(2 * problem.grid.ndim)  # the flux through each wall at its end
         self._contraction, self._stiff, self._rated = 0.5, False, False
         self._ones = np.ones(problem.grid.size)
-        self._degenerate = any(term.divergence.degenerate for term in self._terms)
+        self._degenerate = [term for term in self._terms if term.divergence.degenerate]
         floors = [np.exp(term.log_target + term.divergence.reach[0]) for term in self._terms]
         self._floor = np.max(floors, 0) * self._faces.free.reshape(-1) if floors else None
 
@@ -76,6 +78,7 @@ class CoupledNewton:
             change, before = self._linear(residual, precision / 2, min(5 * leak, 3 * precision), 0.03), q.copy()
             self.exits += self._leaks @ change if len(self._leaks) else 0
             linear = self._move(q, change)
+            piles = self._piles(q, before, change)
             if self.iterations > 2:
                 cell_update.break_cycles(q, before, earlier)
             lost, earlier = distance(q, linear), before
@@ -93,7 +96,8 @@ class CoupledNewton:
             settled = size * contraction / (1 - contraction) <= tolerance and min(lost, size) <= leak
             if (settled or size < self.noise) and not self._pressure_moves(q, before):
                 return True
-            last = np.inf if self._degenerate and self._advance_fronts(q, before, change) else size
+            spread = piles and self.iterations < fronts.PATIENCE and fronts.spread(q, self._log_target, piles)
+            last = np.inf if spread else size
         return False
 
     def temper(self, guess: Array, latest: Array) -> None:
@@ -144,16 +148,22 @@ class CoupledNewton:
             np.maximum(linear, 0.01 * q if self.growth else 0, out=q)
         return linear
 
-    def _advance_fronts(self, q: Array, before: Array, change: Array) -> bool:
-        if not len(piles := np.flatnonzero(change > 8 * before + 1e-14)):
-            return False
+    def _piles(self, q: Array, before: Array, change: Array) -> fronts.Piles | None:
+        """The nearly empty cells that the `change` has filled. Each is left with only what it could hold."""
+        if not self._degenerate or not len(cells := np.flatnonzero(change > 8 * before + 1e-100)):
+            return None
         assert self._energy
         masses = q.copy()
-        masses[piles] = change[piles] * np.sqrt(1 + self.tau * self.outflow[piles])
+        masses[cells] = change[cells] * np.sqrt(1 + self.tau * self.outflow[cells])
         _, slope, exponent = self._energy.variation(np.log(masses + 1e-300), np.zeros(q.size))
-        stiffness = self.tau * (slope * self._fluxes.conductance)[piles]
+        stiffness, a = self.tau * (slope * self._fluxes.conductance)[cells], np.broadcast_to(exponent, q.shape)[cells]
+        q[cells] = np.minimum(q[cells], masses[cells] / np.maximum(stiffness / 30, 1) ** (1 / np.maximum(a, 1)))
+        return fronts.Piles(cells, masses[cells], stiffness, a)
+
+    @cached_property
+    def _log_target(self) -> Array:
         free = np.atleast_2d(self._faces.free)
-        return fronts.spread(q, free, piles, masses[piles], stiffness, np.broadcast_to(exponent, q.shape)[piles])
+        return np.where(free, np.reshape(sum(term.log_target for term in self._degenerate), free.shape), -np.inf)
 
     def _exponent(self, q: Array) -> Array:
         """The power of its share that each cell's outflow is like: the pressure's, as far as that drives it."""

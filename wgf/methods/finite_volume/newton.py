@@ -55,7 +55,7 @@ class Newton:
             if not defects.mass < np.inf or (defects.lost > leak and abs(defects.lost - lost) < 0.01 * defects.lost):
                 return False
             lost = defects.lost
-            if self._cells.divergence.degenerate and defects.lost > leak:
+            if self._cells.divergence.degenerate and defects.lost > leak and self.iterations < fronts.PATIENCE:
                 self._advance_fronts(q)
         return False
 
@@ -91,11 +91,11 @@ class Newton:
 
     def _advance_fronts(self, q: Array) -> None:
         gain = self.tau * self._capacity * self._change
-        piles = np.flatnonzero(gain > 2 * q + 1e-14)
-        masses = gain[piles] * np.sqrt(1 + self._outflow[piles] / self._capacity[piles])
-        _, slope, exponent = self._cells.divergence.at(masses, self._cells.log_target[piles])
-        free = (self._cells.log_target > -np.inf).reshape(self._hops.shape)
-        if fronts.spread(q, free, piles, masses, self.tau * self._outflow[piles] * slope, exponent):
+        cells, log_p = np.flatnonzero(gain > 2 * q + 1e-14), self._cells.log_target
+        masses = gain[cells] * np.sqrt(1 + self._outflow[cells] / self._capacity[cells])
+        _, slope, exponent = self._cells.divergence.at(masses, log_p[cells])
+        piles = fronts.Piles(cells, masses, self.tau * self._outflow[cells] * slope, exponent)
+        if fronts.spread(q, log_p.reshape(self._hops.shape), piles):
             blockwise(lambda part: self._evaluate(q, part), q.size)
 
     def _evaluate(self, q: Array, part: slice) -> None:
