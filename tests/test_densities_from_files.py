@@ -6,6 +6,7 @@ from numpy.testing import assert_allclose, assert_array_equal
 from PIL import Image
 
 from wgf.errors import InputError
+from wgf.problem.columns import HEAD, read_columns
 from wgf.problem.densities import File, Samples
 from wgf.problem.grid import Grid
 
@@ -72,6 +73,14 @@ def test_thin_lines_and_small_values_survive_a_coarser_grid(npy):
         "# x q\n  5.0e-01   1\n 1.5 2.5\n# a note\n2.5 0\n3.5 1.5\n",
         '"x","q"\n"0,5","1"\n"1,5","2,5"\n"2,5","0"\n"3,5","1,5"\n',
         "x,note,q\n0.5,first try,1\n1.5,,2.5\n2.5,ok,0\n3.5,ok,1.5\n",
+        ",x,q\n0,0.5,1\n1,1.5,2.5\n2,2.5,0\n7,3.5,1.5\n",
+        '"","z","q"\n"1",0.5,1\n"2",1.5,2.5\n"3",2.5,0\n"4",3.5,1.5\n',
+        "q,x\n1/nm,nm\n1,0.5\n2.5,1.5\n0,2.5\n1.5,3.5\n",
+        "q (1 / nm)  x [nm]\n1 0.5\n2.5 1.5\n0 2.5\n1.5 3.5\n",
+        "# a x table of q\n0.5 1\n1.5 2.5\n2.5 0\n3.5 1.5\n",
+        "0.5,1 # the first of 4\n1.5,2.5\n2.5,0  # 1 2\n3.5,1.5\n",
+        "5.0D-01 1\n1.5D+00 2.5\n2.5d0 0\n3.5 1.5\n",
+        "when,x,q\n" + "".join(f"2024-01-01 10:00,{row}\n" for row in ("0.5,1", "1.5,2.5", "2.5,0", "3.5,1.5")),
         ",q,x,\n,1, 0.5,\n,2.5, 1.5,\n,0, 2.5,\n,1.5, 3.5,\n",
     ],
 )
@@ -84,6 +93,34 @@ def test_2d_table_in_any_order_of_rows_and_columns(csv):
     x, y = SQUARE.mesh
     shuffled = np.random.default_rng(0).permutation(rows)
     assert_allclose(cells(csv([("y", "x", "q"), *shuffled]), SQUARE), (x + 2 * y) / 96)
+
+
+def test_units_in_a_header_do_not_shift_its_names(csv):
+    assert read_columns(csv("x (nm)  y (nm)  U (kT)\n1 2 3\n4 5 6\n")).tolist() == [[1, 2, 3], [4, 5, 6]]
+
+
+def test_whole_coordinates_under_an_empty_heading_are_no_index(csv):
+    assert read_columns(csv(",y,U\n0,0,3\n0,1,4\n")).tolist() == [[0, 0, 3], [0, 1, 4]]
+    assert read_columns(csv(",q\n0,3\n1,4\n")).tolist() == [[0, 3], [1, 4]]
+
+
+@pytest.mark.parametrize("separator", [",", "  ", "\t"])
+def test_a_long_table_is_read_as_a_short_one_is(csv, separator):
+    points = np.random.default_rng(0).normal(size=(HEAD + 50, 2))
+    lines = [separator.join(map(str, row)) for row in [("y", "x"), *points]]
+    for end in ([], ["", "# done"]):
+        assert_array_equal(read_columns(csv("\n".join(lines + end))), points[:, ::-1])
+    for bad in ("1", f"1{separator}nan"):
+        with pytest.raises(InputError, match=f"line {HEAD + 52}, column"):
+            read_columns(csv("\n".join([*lines, bad])))
+    with pytest.raises(InputError, match=f"line {HEAD + 1}, column"):
+        read_columns(csv("\n".join(lines[:HEAD] + ["1"] * 5)))
+
+
+def test_a_file_has_one_name_from_any_folder(csv, tmp_path):
+    path = csv("0,1\n1,1")
+    (tmp_path / "other").mkdir()
+    assert File(tmp_path / "other" / ".." / path.name).describe() == {"file": str(path)}
 
 
 def test_table_keeps_its_own_coordinates(csv):
@@ -165,7 +202,8 @@ def test_message_for_a_missing_or_pickled_array(npy, tmp_path):
         cells(npy(np.array([{}, {}])), LINE)
 
 
-def test_a_bad_row_below_a_lone_header_is_not_taken_for_a_title(tmp_path):
-    (tmp_path / "s.csv").write_text("x\nn/a\n0.5\n0.1\n0.3\n")
+@pytest.mark.parametrize("head", ["x\nnone", "position\nn/a", "position\n#DIV/0!", "position\n0.2x"])
+def test_a_bad_row_below_a_lone_header_is_not_taken_for_a_title(tmp_path, head):
+    (tmp_path / "s.csv").write_text(f"{head}\n0.5\n0.1\n0.3\n")
     with pytest.raises(InputError, match="line 2"):
         Samples(tmp_path / "s.csv").log_cells(Grid((0, 1), cells=8))

@@ -13,7 +13,7 @@ from wgf.problem.arrays import Array
 from wgf.problem.columns import read_columns
 
 TEXT = (".csv", ".tsv", ".txt", ".dat")
-RUNS = (".h5", ".hdf5")
+RUNS = (".h5", ".hdf5", ".nc")
 PICTURES = (".png", ".jpg", ".jpeg", ".gif", ".bmp", ".tif", ".tiff", ".webp")
 
 
@@ -32,7 +32,8 @@ class Table:
 
 def existing(path: str | PathLike[str]) -> Path:
     with _reading(Path(path)):
-        found = Path(path).expanduser().absolute()
+        given = Path(path).expanduser()
+        found = given.parent.resolve() / given.name  # the same from any folder; a link keeps its own suffix
         if not found.is_file():
             raise InputError(f"there is no file {found}")
     return found
