@@ -85,7 +85,9 @@ def test_only_an_earlier_figure_is_replaced_unasked():
         ("run e.yaml --set domain.cells=100000000000", "memory"),
         ("run e.yaml -o e.yaml --force", "name it e.h5"),
         ("run e.yaml -o data.csv --force", "name it data.h5"),
+        ("run e.yaml -o .", "name it e.h5"),
         ("run e.h5", "is a result"),
+        ("sweep e.nc --over domain.cells=8,16", "is a result"),
         ("run", "Missing argument"),
         ("info e.yaml", "not a wgf result"),
         ("plot absent.h5", "cannot read"),
@@ -145,11 +147,12 @@ def test_a_terminal_gets_a_bar():
 
 
 def test_a_log_gets_ever_fewer_plain_lines(monkeypatch, caplog):
-    clock = iter(range(3601))
+    clock = iter(range(3602))
     monkeypatch.setattr(progress, "time", type("Clock", (), {"monotonic": clock.__next__}))
     with caplog.at_level(logging.INFO, "wgf"), progress.shown() as report:
         for second in range(1, 3601):
             report(second / 3600, 1.0)
+        report(1.0, 1.0)
     assert 30 < len(caplog.messages) < 80
     assert caplog.messages[-1] == "t = 1 of 1 (100%) after 3600.0 s"
 

@@ -2,6 +2,7 @@
 
 import copy
 import math
+import random
 import re
 from dataclasses import dataclass
 from pathlib import Path
@@ -134,6 +135,24 @@ def test_overrides():
     assert before == PLAIN
 
 
+def test_a_change_of_method_leaves_the_other_one_s_options_behind():
+    source = PLAIN | {"solver": {"method": "particles", "count": 50, "step": 0.5}}
+    solver = read(source, ["solver.method=JKO"]).config["solver"]
+    assert (solver["method"], solver["step"], "count" in solver) == ("jko", 0.5, False)
+    assert read(source, ["solver.method=particles"]).method.count == 50
+    assert "option of particles" in message(read, source, ["solver.count=9", "solver.method=jko"])
+    assert "not known" in message(read, PLAIN | {"solver": {"cont": 50}}, ["solver.method=jko"])
+
+
+def test_a_key_with_an_undecoded_byte():
+    assert "not UTF-8" in message(read, PLAIN, ["domain.c\udce9lls=8"])
+
+
+def test_counted_steps_to_the_largest_time():
+    source = PLAIN | {"time": {"end": 1e308, "snapshots": 3}, "solver": {"method": "jko", "step": 1e306}}
+    assert_allclose(read(source).times, [0, 5e307, 1e308])
+
+
 def test_override_leaves_other_uses_of_an_alias_alone(write):
     source = write(energy="{target: {gaussian: &g {mean: 0, cov: 1}}}", initial="{gaussian: {<<: *g, mean: 2}}")
     config = read(source, ["energy.target.gaussian.cov=3"]).config
@@ -229,6 +248,10 @@ ALIAS_BOMB = "a0: &a0 [1, 1]\n" + "".join(f"a{i + 1}: &a{i + 1} [{f'*a{i}, ' * 9
         ("a: 1\n---\na: 2", "one experiment"),
         (b"a: 1\n# \xb5m", "e.yaml:2: this is not UTF-8"),
         pytest.param(ALIAS_BOMB, "50,000 values", id="aliases"),
+        pytest.param(f"a: [&a {'x' * 90_000}, *a, *a]", "250,000 characters", id="long aliases"),
+        ("a: 1\nb:\n\xa0 c: 2", "e.yaml:3: this line has a no-break space"),
+        ("a: 1\nb:\xa02", "e.yaml:2: this line has a no-break space"),
+        ("```yaml\na: 1\n```", "pasted"),
         pytest.param("a:\n" + "- " * 5000, "nested", id="deep"),
         pytest.param("#" * 300_000, "250,000 bytes", id="large"),
     ],
@@ -248,6 +271,9 @@ def test_file_that_is_no_experiment(write, content, clue):
         ("domain.x=[0, 1", "not valid YAML"),
         ("initial=-1", "negative"),
         ("parameters.A=3", "Did you mean 'a'"),
+        ("solver.count=9", "an option of particles, not of finite-volume"),
+        ("initial=“x^2”", "straight quotes"),
+        pytest.param("time" + ".a" * 2000 + "=1", "30 parts", id="deep"),
     ],
 )
 def test_fault_in_an_override_is_placed_there(write, setting, clue):
@@ -279,6 +305,21 @@ def test_any_value_is_accepted_or_blamed(path, value):
         assert error.key[:1] == (path.split(".")[0],) or "missing" in error.message
     else:
         assert read(config).config == config
+
+
+def test_damaged_text_is_accepted_or_refused(write):
+    rng = random.Random(0)
+    pieces = [*"[]{}(),:.-*&!|>#'\"\\ \n\t\0%", "&a ", "*a", "<<: ", "!!int ", '"\\ud800"', ".nan", "1e999", "1or "]
+    whole = "".join(f"{key}: {value}\n" for key, value in LINES.items())
+    outcomes = set()
+    for _ in range(150):
+        at = rng.randrange(len(whole))
+        text = whole[:at] + rng.choice(pieces) * rng.choice([0, 1, 1, 2, 40]) + whole[at + rng.randrange(3) :]
+        try:
+            outcomes.add(read(write(text)).method.name)
+        except wgf.InputError as error:
+            outcomes.add(error.place.partition(":")[0])
+    assert outcomes == {"finite-volume", "e.yaml"}
 
 
 def test_the_example_in_the_manual_runs(write):

@@ -205,6 +205,11 @@ def test_python_is_refused(text):
         Formula(text)
 
 
+def test_a_number_may_touch_a_word(recwarn):
+    assert Formula("x > 1or x < 0")(x=[-1, 0.5, 2]).tolist() == [1, 0, 1]
+    assert not recwarn
+
+
 @given(st.lists(st.sampled_from([*"x12.e+-*/^(),<=! ", "exp", "max", "where", " and ", " not "]), max_size=8))
 def test_any_text_gives_values_or_a_message(pieces):
     try:

@@ -68,15 +68,16 @@ def _reached(t: float, end: float) -> str:
 
 def _lines() -> Progress:
     """Lines come ever more seldom, so that a run of a day logs about a hundred."""
-    began, due = time.monotonic(), QUIET_SECONDS
+    began, due, last = time.monotonic(), QUIET_SECONDS, math.nan
 
     def report(t: float, end: float) -> None:
-        nonlocal due
+        nonlocal due, last
         elapsed = time.monotonic() - began
-        if elapsed >= due or t >= end:
+        if elapsed >= due or (t >= end and t != last):
             share = f" ({int(100 * (t / end))}%)" if end < math.inf else ""
             logger.info("%s%s after %.1f s", _reached(t, end), share, elapsed)
             due = elapsed + max(QUIET_SECONDS, elapsed / 10)
+        last = t
 
     return report
 

@@ -6,7 +6,6 @@ from typing import Any
 
 import click
 
-from wgf.errors import InputError
 from wgf.frontend.cli.files import FILE, load_all, overriding, save_figure
 
 VERDICT_STATUS = {"agree": 0, "disagree": 1, "no verdict": 3}
@@ -76,10 +75,7 @@ def converge(
     """
     from wgf.frontend import convergence, progress
     from wgf.frontend.interrupts import between_steps
-    from wgf.problem.files import RUNS
 
-    if experiment.suffix.lower() in RUNS:
-        raise InputError(f"{experiment} is a result; give the experiment file that it was made from")
     with progress.shown() as report, between_steps(report) as watch:
         study = convergence.converge(experiment, refine, exact, levels=levels, overrides=overrides, progress=watch)
     click.echo(_strict_json(vars(study)) if as_json else study)

@@ -26,10 +26,9 @@ def run(
     from wgf.problem.files import RUNS
 
     output = output or Path("outputs", f"{experiment.stem}.h5")
-    if experiment.suffix.lower() in RUNS:
-        raise InputError(f"{experiment} is a result, not an experiment; see it with `wgf info` or `wgf plot`")
-    if output.suffix.lower() not in (*RUNS, ".nc"):
-        raise InputError(f"the output is an HDF5 file, not {output}; name it {output.with_suffix('.h5')}")
+    if output.suffix.lower() not in RUNS:
+        name = output / f"{experiment.stem}.h5" if output.is_dir() else output.with_suffix(".h5")
+        raise InputError(f"the output is an HDF5 file, not {output}; name it {name}")
     figure = default_figure([output]) if draw else None
     began, before = time.perf_counter(), _stamp(output)
     with progress.shown() as report, between_steps(report) as watch:

@@ -13,7 +13,7 @@ from wgf.frontend.experiment.document import Document
 from wgf.frontend.experiment.values import Context
 from wgf.methods.base import Method
 from wgf.problem.arrays import Array
-from wgf.problem.checks import suggestion
+from wgf.problem.checks import canonical, suggestion
 from wgf.problem.formula.syntax import identifier
 from wgf.problem.problem import Problem
 from wgf.result import Result
@@ -86,6 +86,12 @@ def _override(document: Document, overrides: Overrides) -> None:
             if identifier(name) not in symbols(document.data):
                 remedy = suggestion(name, list(map(str, known))) if known else "The experiment has no parameters"
                 raise InputError(f"no formula uses this parameter. {remedy}", section, name)
+    # The options that were written for one method must not stand in the way of another.
+    if ("solver", "method") in keys and isinstance(solver := document.data["solver"], Mapping):
+        method = canonical(str(solver.get("method")))
+        unfit = [key for key in solver if (owners := building.methods_with(key)) and method not in owners]
+        kept = {key: value for key, value in solver.items() if key not in unfit or ("solver", key) in keys}
+        document.data = {**document.data, "solver": kept}
 
 
 def _build(document: Document) -> Experiment:

@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Mapping
+from dataclasses import fields
 from typing import Any
 
 import numpy as np
@@ -118,7 +119,8 @@ def _counted(count: float, end: float, stride: float | None) -> Array:
         return np.linspace(0, end, int(count))
     steps = round(min(end / stride, 2.0**53))  # the quotient may overflow
     multiples = np.unique(np.linspace(0, steps, int(count)).round())
-    return np.append(multiples[:-1] * end / steps, end)
+    digits, exponent = math.frexp(end)  # as may the product
+    return np.append(np.ldexp(multiples[:-1] * digits / steps, exponent), end)
 
 
 def _listed(listed: list[float], end: float, stride: float | None) -> Array:
@@ -147,8 +149,16 @@ def _check_multiple(t: float, stride: float | None, key: str | int) -> None:
 def method(data: Any, context: Context) -> Method:
     name = data.get("method") if isinstance(data, Mapping) else None
     kind = FiniteVolume if name is None else METHODS[choice(name, METHODS, "method")]
+    for option in data if isinstance(data, Mapping) else ():
+        if (owners := methods_with(option)) and kind.name not in owners:
+            message = f"this is an option of {' and '.join(owners)}, not of {kind.name}; remove it, or change `method`"
+            raise InputError(message, option)
     section = schema.validate(schema.solver_section(kind), {} if data is None else data, context)
     return kind(**{option: getattr(section, option) for option in section.model_fields_set - {"method"}})
+
+
+def methods_with(option: object) -> list[str]:
+    return [name for name, kind in METHODS.items() if any(field.name == option for field in fields(kind))]
 
 
 def _only_one(section: schema.Section, keys: list[str]) -> str:

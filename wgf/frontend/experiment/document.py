@@ -8,6 +8,7 @@ from typing import Any, NamedTuple
 
 from wgf.errors import InputError, Key, under
 from wgf.frontend.experiment import yaml_text
+from wgf.problem.files import RUNS
 
 
 class Setting(NamedTuple):
@@ -39,6 +40,8 @@ class Document:
 
     @classmethod
     def from_file(cls, path: Path) -> "Document":
+        if path.suffix.lower() in RUNS:
+            raise InputError(f"{path} is a result; give the experiment file that it came from, or see it by `wgf info`")
         try:
             with path.open("rb") as stream:
                 text = stream.read(yaml_text.MOST_BYTES + 1)
@@ -55,6 +58,8 @@ class Document:
         """Put `value` at a dotted path, in which numbers count the items of a list from 0."""
         key = tuple(int(part) if part.isdecimal() else part for part in path.split("."))
         try:
+            if len(key) > yaml_text.DEEPEST:
+                raise InputError(f"a key may have {yaml_text.DEEPEST} parts, not {len(key):,}; check its dots")
             self.data = _replaced(self.data, key, value)
         except InputError as error:
             error.place = place

@@ -272,6 +272,8 @@ def validate(section: type[S], data: Any, context: Context) -> S:
         return section.model_validate(data, context=context)
     except ValidationError as failure:
         raise _input_error(failure) from None
+    except UnicodeEncodeError as failure:  # pydantic cannot report a fault whose key holds an undecoded byte
+        raise InputError(f"{failure.object!a:.60} is not UTF-8 text; type the key again") from None
 
 
 def _input_error(failure: ValidationError) -> InputError:

@@ -52,10 +52,20 @@ def constant(value: Any, parameters: Mapping[str, float], tables: Mapping[str, T
     """A number, or the value of a formula such as 2*pi/a."""
     if not isinstance(value, str):
         return finite(value)
-    number = float(Formula(value, parameters, tables)())
+    number = float(_formula(value, parameters, tables)())
     if not np.isfinite(number):
         raise InputError(f"expected a finite number, but {quoted(value)} is {number}")
     return number
+
+
+def _formula(text: str, parameters: Mapping[str, float], tables: Mapping[str, TabulatedFunction]) -> Formula:
+    """It gets only the names that it uses, so that many formulas with many parameters stay cheap."""
+    names = names_in(text)
+    numbers = {name: parameters[name] for name in sorted(names) if name in parameters}
+    try:
+        return Formula(text, numbers, {name: tables[name] for name in names if name in tables})
+    except InputError:
+        return Formula(text, parameters, tables)  # whose message suggests among all the names
 
 
 def resolve_parameters(given: Any, tables: Mapping[str, TabulatedFunction]) -> dict[str, float]:
@@ -122,7 +132,7 @@ def _function(value: Any, info: ValidationInfo) -> Any:
         return value
     if isinstance(value, bool) or not isinstance(value, str | int | float):
         raise InputError(f"expected a formula, got {value!r:.60}")
-    return Formula(str(value), _context(info).parameters, _context(info).tables)
+    return _formula(str(value), _context(info).parameters, _context(info).tables)
 
 
 def _functions(value: Any, info: ValidationInfo) -> Any:

@@ -1,5 +1,6 @@
 """From YAML text to plain data and the place of each key, with limits on size and plain words for the usual slips."""
 
+import re
 import warnings
 from collections.abc import Callable
 from typing import Any
@@ -23,7 +24,10 @@ _REMEDIES = {
     "single document": "keep one experiment in a file, with no second ---",
     "escape": "write a path with / or in single quotes",
     "alias": "a value that starts with * needs quotes",
+    "'`'": "remove the ``` lines that came with a pasted example",
 }
+# Text that is pasted from a page may have these in its indentation or after a colon.
+_HARD_SPACE = re.compile(rb"^(?: *|[^#\n]*:)\xc2\xa0", re.MULTILINE)
 
 
 def load(text: str | bytes, place: Callable[[int], str]) -> tuple[Any, dict[Key, str]]:
@@ -38,7 +42,7 @@ class _Reader:
         self.yaml = YAML(typ="safe", pure=True)
         self.place = place
         self.places: dict[Key, str] = {}
-        self.count = 0
+        self.count = self.characters = 0
 
     def fault(self, message: str, line: int, key: Key = ()) -> InputError:
         error = InputError(message, *key)
@@ -48,6 +52,9 @@ class _Reader:
     def compose(self, text: str | bytes) -> Node | None:
         if len(text) > MOST_BYTES:
             raise self.fault(f"an experiment may have {MOST_BYTES:,} bytes; put data in a file of its own", 0)
+        if isinstance(text, bytes) and (hard := _HARD_SPACE.search(text)):
+            message = "this line has a no-break space, which YAML takes for a letter; type a plain space"
+            raise self.fault(message, text.count(b"\n", 0, hard.start()))
         try:
             with warnings.catch_warnings(action="ignore", category=YAMLWarning):
                 return self.yaml.compose(text)
@@ -72,10 +79,15 @@ class _Reader:
     def value(self, node: Node, key: Key, depth: int = 0) -> Any:
         """Aliases are written out here, so the limits hold for what they expand to."""
         self.count += 1
-        if self.count > MOST_VALUES or depth > DEEPEST:
-            limit = f"{DEEPEST} levels of nesting" if depth > DEEPEST else f"{MOST_VALUES:,} values"
-            message = f"an experiment may have {limit}, with its aliases written out; write it more simply"
-            raise self.fault(message, node.start_mark.line, key[:2])
+        self.characters += len(node.value) if isinstance(node, ScalarNode) else 0
+        for used, most, what in (
+            (depth, DEEPEST, "levels of nesting"),
+            (self.count, MOST_VALUES, "values"),
+            (self.characters, MOST_BYTES, "characters"),
+        ):
+            if used > most:
+                message = f"an experiment may have {most:,} {what}, with its aliases written out; write it more simply"
+                raise self.fault(message, node.start_mark.line, key[:2])
         kind = str(node.tag).removeprefix(_STANDARD)
         if kind not in (*_TEXT, *_VALUES, "map", "seq"):
             raise self.fault(f"YAML takes this for the tag {kind!r}; put it in quotes", node.start_mark.line, key)

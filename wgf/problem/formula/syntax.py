@@ -9,6 +9,7 @@ import math
 import re
 import sys
 import unicodedata
+import warnings
 from collections.abc import Mapping
 
 from wgf.errors import InputError
@@ -54,6 +55,7 @@ _INSTEAD = {
     "!~": "write 'not'",
     "≤≥≠": "write <=, >= or !=",
     "√": "write sqrt(x)",
+    "“”„‘’": "use straight quotes",
 }
 
 # Likely causes of a syntax error, with the most telling first.
@@ -103,7 +105,8 @@ def _python_tree(text: str) -> ast.expr:
     # With a full-width first letter, `lambda` is no keyword, and the parser folds it back into the plain name.
     python = re.sub(r"\blambda\b", "ｌambda", text).replace("^", "**")
     try:
-        return ast.parse(python, mode="eval").body
+        with warnings.catch_warnings(action="ignore", category=SyntaxWarning):  # as for x > 1or x < 0
+            return ast.parse(python, mode="eval").body
     except SyntaxError as error:
         slip = next((remedy for pattern, remedy in _SLIPS.items() if re.search(pattern, text)), error.msg)
         near = identifier(python[max((error.offset or len(python)) - 6, 0) :][:14]).replace("**", "^")
