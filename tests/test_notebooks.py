@@ -71,6 +71,7 @@ def test_each_figure_is_shown_once(execute):
         "figure": 1,
         "figure = result.plot(); plt.close(figure); figure": 1,
         "with plt.ioff(): figure = result.plot()\nfigure": 1,
+        f"wgf.converge({LINE}, levels=3).plot()": 1,
         "plt.close('all'); wgf.animate(result, 'movie.gif')": 0,
     }
     assert list(map(figures, execute(*cells))) == list(cells.values())

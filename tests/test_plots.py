@@ -64,6 +64,12 @@ def test_results_of_one_divergence_get_other_names():
     assert legend(figure.axes[0]) == ["60 cells", "30 cells"]
 
 
+def test_any_file_name_gets_into_the_legend(tmp_path):
+    results = flow(), flow()
+    results[0].path, results[1].path = tmp_path / "_a.h5", tmp_path / "$_$.h5"
+    assert legend(wgf.plot(*results, what="mass").axes[0]) == [" _a", r"\$_\$"]
+
+
 def test_a_given_ax_is_the_only_one_drawn_on():
     figure, (left, right) = plt.subplots(1, 2)
     settings = dict(plt.rcParams)
@@ -101,6 +107,7 @@ def test_bad_requests_are_refused():
         ([line], {"snapshots": 0.5}, "indices"),
         ([line, line], {"snapshots": [0, 1]}, "choose one"),
         ([line, line], {"labels": ["one"]}, "one for each"),
+        ([line], {"labels": [r"$\nonsense$"]}, "as mathematics"),
         ([line, plane], {}, "1D and 2D"),
         (["out.h5"], {}, "wgf.load"),
     ):

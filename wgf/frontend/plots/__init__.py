@@ -7,7 +7,9 @@ from typing import cast
 import matplotlib.pyplot as plt
 import numpy as np
 from matplotlib.axes import Axes
+from matplotlib.cbook import is_math_text
 from matplotlib.figure import Figure
+from matplotlib.mathtext import MathTextParser
 
 from wgf.errors import InputError
 from wgf.frontend.plots import densities, series
@@ -112,11 +114,22 @@ def named_curves(results: Sequence[Result], labels: Sequence[str] | None) -> lis
     if labels is None:
         kinds = (
             [result.label for result in results],
-            [result.path.stem if result.path else "" for result in results],
+            [result.path.stem.replace("$", r"\$") if result.path else "" for result in results],
             [f"{' × '.join(map(str, result.grid.shape))} cells" for result in results],
             [f"run {number}" for number in range(1, len(results) + 1)],
         )
         labels = next(names for names in kinds if len(set(names) - {""}) == len(results))
     if len(labels) != len(results):
         raise InputError(f"got {len(labels)} for {len(results)} results; give one for each", "labels")
-    return list(map(Curve, results, labels, colours(len(results))))
+    return list(map(Curve, results, map(_legible, labels), colours(len(results))))
+
+
+def _legible(label: object) -> str:
+    """A label that Matplotlib can set. It leaves one that starts with _ out of a legend."""
+    text = str(label)
+    if is_math_text(text):
+        try:
+            MathTextParser("path").parse(text)
+        except ValueError:
+            raise InputError(f"cannot set {text} as mathematics; write a plain dollar sign as \\$", "labels") from None
+    return f" {text}" if text.startswith("_") else text

@@ -6,13 +6,14 @@ from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 
 from wgf.frontend.convergence.outcome import Convergence
-from wgf.frontend.plots.style import PAGE_WIDTH, PALETTE, STYLE, TARGET, time_label
+from wgf.frontend.plots.inline import shown_once, styled
+from wgf.frontend.plots.style import PAGE_WIDTH, PALETTE, TARGET, time_label
 
 
 def draw(study: Convergence, ax: Axes | None) -> Figure:
     known = study.errors > 0
     sizes, errors = study.sizes[known], study.errors[known]
-    with plt.rc_context(STYLE):
+    with styled():
         ax = ax or plt.subplots(figsize=(PAGE_WIDTH / 2, 3))[1]
         ax.plot(sizes, errors, "o-", markersize=3.5, label="levels")
         if known.any() and np.isfinite(study.order):
@@ -24,4 +25,4 @@ def draw(study: Convergence, ax: Axes | None) -> Figure:
         ax.legend()
     figure = ax.get_figure(root=True)
     assert figure
-    return figure
+    return shown_once(figure)

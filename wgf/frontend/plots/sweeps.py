@@ -15,7 +15,8 @@ from matplotlib.typing import ColorType
 
 from wgf.errors import InputError
 from wgf.frontend.plots import densities, series
-from wgf.frontend.plots.style import PAGE_WIDTH, STYLE, TARGET, Curve, colours, ramp, time_label
+from wgf.frontend.plots.inline import shown_once, styled
+from wgf.frontend.plots.style import PAGE_WIDTH, TARGET, Curve, colours, ramp, time_label
 from wgf.problem.arrays import Array
 from wgf.result import Result
 
@@ -46,7 +47,7 @@ def draw(runs: Sequence["Run"], new_figure: Callable[..., Figure] = plt.figure) 
     bar = ordered and len(palette) > MOST_TICKS
     title, labels = _short(", ".join(coloured), 2 * LONGEST_LABEL), list(map(_short, palette))
     lines, columns = (2, 1) if bar else _legend_shape(labels)
-    with plt.rc_context(STYLE):
+    with styled():
         figure = new_figure(figsize=(PAGE_WIDTH, max(2.9, 1.9 * len(rows)) + 0.3 + 0.16 * lines))
         _panels(figure, rows)
         if bar:
@@ -56,7 +57,7 @@ def draw(runs: Sequence["Run"], new_figure: Callable[..., Figure] = plt.figure) 
             figure.legend(keys, labels, title=title, loc="outside lower center", ncols=columns)
         if (drawn := sum(map(len, rows.values()))) < len(runs):
             figure.suptitle(f"{drawn} of {len(runs)} runs", x=0.99, ha="right", fontsize=7.5)
-    return figure
+    return shown_once(figure)
 
 
 def _panels(figure: Figure, rows: dict[str, list[Curve]]) -> None:
