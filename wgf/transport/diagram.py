@@ -90,7 +90,8 @@ def _left_boundaries(
     count, top = 0, NOBODY
     for i in range(rows):
         t, strips = low, _strips(potential[i], beta, low, high, columns, ends)
-        cursors[:i] = starts[:i]
+        for k in range(i):  # a slice assignment takes seconds to compile
+            cursors[k] = starts[k]
         for strip in range(strips):
             j, depth = columns[strip], 0
             rivals[0], untils[0] = top, ends[strip]

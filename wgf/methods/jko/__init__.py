@@ -3,6 +3,7 @@
 import math
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass, replace
+from functools import partial
 from typing import ClassVar
 
 import numpy as np
@@ -11,7 +12,7 @@ from wgf.errors import InputError
 from wgf.methods.base import Event, Method, Remark, Snapshot, Step, recall, ticks_of, times_since
 from wgf.methods.blow_up import BlowUp
 from wgf.methods.diagnostics import general_snapshot, snapshot
-from wgf.methods.jko.chain import Chain
+from wgf.methods.jko.chain import Chain, Level
 from wgf.methods.jko.functional import Functional
 from wgf.methods.jko.step import JKOStep
 from wgf.methods.resolution import Resolution
@@ -60,8 +61,9 @@ class JKO(Method):
         energy = problem.grid_energy
         ticks_of(times, energy.scale / energy.unit**2, energy.divergence.curvature)
 
-        def measure(t: float, tau: float, q: Array) -> float:
-            return energy.weighted(energy.distance(q, energy.divergence))
+        def measure(t: float, tau: float, q: Array) -> Level:
+            value = energy.weighted(energy.distance(q, energy.divergence))
+            return Level(value, abs(value))
 
         def picture(t: float, q: Array, noise: float) -> Snapshot:
             return snapshot(t, q, energy, energy.distance(q, energy.divergence), noise)
@@ -71,10 +73,11 @@ class JKO(Method):
     def follow(self, problem: Problem, times: Array, since: Snapshot | None = None) -> Iterator[Event]:
         blow_up = BlowUp(problem, recall(since, "blow_up"))
 
-        def measure(t: float, tau: float, q: Array) -> float:
+        def measure(t: float, tau: float, q: Array) -> Level:
             shares = q.reshape(-1) * (problem.grid.cell_volume / problem.mass)
             _watch(blow_up, t, tau, shares)
-            return sum(problem.free_energy.parts(shares, t))
+            parts = problem.free_energy.parts(shares, t)
+            return Level(sum(parts), sum(map(abs, parts)) + problem.mass * problem.free_energy.linear)
 
         def picture(t: float, q: Array, noise: float) -> Snapshot:
             return replace(general_snapshot(problem, t, q, noise), memo={"blow_up": blow_up.memo})
@@ -87,24 +90,23 @@ class JKO(Method):
         start: Array,
         times: Array,
         since: Snapshot | None,
-        measure: Callable[[float, float, Array], float],
+        measure: Callable[[float, float, Array], Level],
         picture: Callable[[float, Array, float], Snapshot],
     ) -> Iterator[Event]:
         """`measure` checks the end of each step and gives its energy, and `picture` a snapshot with so much noise."""
         times = times_since(times, since)
         counts, resolution = self._counts(times), Resolution(energy.grid, recall(since, "coarse"))
-        chain = Chain(energy, since.density if since else start, self.order, self.tolerance, recall(since, "chain"))
         if not since:
-            yield picture(0.0, start, 0.0)
+            yield (since := picture(0.0, start, 0.0))
+        chain = Chain(energy, since, self.order, self.tolerance)
         for before, after, count in zip(times[:-1].tolist(), times[1:].tolist(), counts, strict=True):
             tau = self.step or (after - before) / count
             for t in np.linspace(before, after, count + 1)[1:].tolist():
-                step, moved = chain.advance(tau)
-                record = {"w2": moved, "residual": step.residual, "iterations": step.iterations}
-                yield Step(t, {"energy": measure(t, tau, step.density), **record})
-            resolution.watch(after, step.density)
-            taken = picture(after, step.density, self.tolerance / 100)
-            yield replace(taken, memo={**taken.memo, "chain": chain.memo(), "coarse": resolution.worst})
+                yield Step(t, chain.advance(tau, partial(measure, t, tau)))
+            resolution.watch(after, chain.density)
+            taken = picture(after, chain.density, self.tolerance / 100)
+            memo = {**taken.memo, "chain": chain.memo(), "coarse": resolution.worst}
+            yield replace(taken, diagnostics={**taken.diagnostics, "energy": chain.energy}, memo=memo)
         yield from map(Remark, resolution.remarks())
 
     def _counts(self, times: Array) -> list[int]:

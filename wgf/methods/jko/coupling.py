@@ -38,6 +38,11 @@ def couple(objective: Objective, induced: Operator, guess: Guess | None) -> Mini
     field = objective.confining + induced(objective.masses) if objective.local else np.zeros(objective.masses.shape)
     now, tolerance = objective.minimum(guess.field if guess else field, guess), objective.tolerance
     lag, work, share, residual = lag_of(now), now.iterations, 1.0, np.inf
+    # A good guess needs no move. But a short step may move less than the aim, and must still feel the interaction.
+    if guess and (residual := now.misfit(lag)) <= min(
+        tolerance / 100, 1e-3 * np.abs(now.shares - objective.masses).sum()
+    ):
+        return replace(now, residual=residual)
     held = np.zeros(lag.shape, bool)  # back from opening, which no site is twice running
     for iteration in range(MOST_ITERATIONS):
         respond, share = _response(now), min(3 * share, 1)
@@ -53,7 +58,7 @@ def couple(objective: Objective, induced: Operator, guess: Guess | None) -> Mini
                 break
             share *= min(max(before / (before - after), 0.2), 0.5) if before < 0 else 0.2
         now, lag, held = new, new_lag, change < least
-        residual = float(np.abs(now.carried(lag) - now.shares).sum())
+        residual = now.misfit(lag)
         if residual <= (tolerance if iteration >= PATIENCE else min(tolerance / 100 + 2 * now.residual, tolerance)):
             break
     return replace(now, residual=residual, iterations=work)

@@ -48,12 +48,14 @@ class Minimum:
     def guess(self) -> Guess:
         return Guess(self.field, self.sites.log_u if self.sites else None)
 
-    def carried(self, more: Array) -> Array:
-        """The masses that the sites would take with so much `more` in the field."""
+    def misfit(self, more: Array) -> float:
+        """The L1 distance from the shares to the masses that the sites would take with so much `more` in the field."""
         lattice, source, field = self.partition.lattice, self.partition.source, self.field + more
-        if not self.sites:
-            return Partition(lattice, source, field).masses
-        return evaluate(lattice, source, Sites(self.sites.local, field, self.sites.log_u))[1].partition.masses
+        if self.sites:
+            partition = evaluate(lattice, source, Sites(self.sites.local, field, self.sites.log_u))[1].partition
+        else:
+            partition = Partition(lattice, source, field)
+        return float(np.abs(partition.masses - self.shares).sum())
 
 
 @dataclass(frozen=True)
