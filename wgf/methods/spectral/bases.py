@@ -11,6 +11,7 @@ from typing import NamedTuple
 import numpy as np
 
 from wgf.numerics import fft
+from wgf.numerics.jit import reduction
 from wgf.problem.arrays import Array
 
 
@@ -41,7 +42,8 @@ class Basis(ABC):
         """The c for which the values are the real part of Σ c_k exp(i k angle)."""
 
     @abstractmethod
-    def angle(self, points: Array) -> Array: ...
+    def turns(self, points: Array) -> Array:
+        """The cosine and the sine of the angle."""
 
     @abstractmethod
     def _node_slope(self, values: Array) -> Array: ...
@@ -106,14 +108,14 @@ class Basis(ABC):
 
     def sample(self, values: Array, points: Array) -> Array:
         """The series through `values`, at any points."""
-        coefficients, turns = self.coefficients(values), np.exp(1j * self.angle(points))
-        count, parts = coefficients.shape[-1], []
-        for block in np.array_split(turns, 1 + len(turns) * count // 2**20):
-            waves = np.vander(block, count, increasing=True).T
-            parts.append(coefficients.real @ np.ascontiguousarray(waves.real))
-            if self.periodic:
-                parts[-1] -= coefficients.imag @ np.ascontiguousarray(waves.imag)
-        return np.concatenate(parts, -1)
+        coefficients, turns = self.coefficients(values), self.turns(points)
+        count, parts = coefficients.shape[-1], 1 + self.periodic
+        rows = np.concatenate([coefficients.real, -coefficients.imag][:parts], -1)
+        out, block = np.empty((*values.shape[:-1], len(points))), max(2**15 // count, 64)
+        for first in range(0, len(points), block):
+            waves = _powers(turns[:, first : first + block].copy(), count)
+            np.matmul(rows, waves[: parts * count], out=out[..., first : first + block])
+        return out
 
 
 class Fourier(Basis):
@@ -130,8 +132,9 @@ class Fourier(Basis):
         k = np.arange(self.size // 2 + 1)
         return fft.fourier(values) * np.where((k == 0) | (2 * k == self.size), 1 / self.size, 2 / self.size)
 
-    def angle(self, points: Array) -> Array:
-        return 2 * np.pi * (points - self.nodes[0])
+    def turns(self, points: Array) -> Array:
+        angle = 2 * np.pi * (points - self.nodes[0])
+        return np.array([np.cos(angle), np.sin(angle)])
 
     def _node_slope(self, values: Array) -> Array:
         return fft.inverse_fourier(fft.fourier(values) * (self._slope / self.size), self.size)
@@ -170,8 +173,8 @@ class Chebyshev(Basis):
         coefficients[..., 0] /= 2
         return coefficients
 
-    def angle(self, points: Array) -> Array:
-        return 2 * np.arcsin(np.sqrt(points))
+    def turns(self, points: Array) -> Array:
+        return np.array([1 - 2 * points, 2 * np.sqrt(points * (1 - points))])
 
     def wall(self, side: int) -> Wall:
         """The low wall, 0, or the high one, 1."""
@@ -200,6 +203,18 @@ class Chebyshev(Basis):
         if interpolated is None:
             return slope
         return slope + fft.cosine(fft.cosine(_padded(interpolated, 1, 1), 1)[..., :-1], 3) / (2 * self.size)
+
+
+@reduction
+def _powers(turns: Array, count: int) -> Array:
+    """Rows of the cosines of the first `count` multiples of some angles, and then rows of their sines."""
+    waves, cos, sin = np.empty((2 * count, turns.shape[1])), turns[0], turns[1]
+    waves[0], waves[count] = 1, 0
+    for k in range(1, count):
+        real, imag, next_real, next_imag = waves[k - 1], waves[count + k - 1], waves[k], waves[count + k]
+        for i in range(len(cos)):
+            next_real[i], next_imag[i] = real[i] * cos[i] - imag[i] * sin[i], real[i] * sin[i] + imag[i] * cos[i]
+    return waves
 
 
 def _padded(values: Array, before: int, after: int) -> Array:

@@ -28,6 +28,7 @@ from wgf.problem.densities import Density
 
 TWIN_MODES = 0.84
 TWIN_TOLERANCE = 5
+HOPELESS_TAIL = 30  # tolerances, beyond which it takes no twin to tell that a run has failed
 SCOUT_TOLERANCE = 3e-4
 COSTLY = 110**2  # modes, beyond which rough runs first tell whether more would do
 STALLED = "mass moves so slowly, as over a high barrier, that round-off swamps the long steps to the end time"
@@ -116,8 +117,9 @@ class Refinement(ABC, Generic[AnyRun]):
         for tick in ticks:
             try:
                 yield from run.advance(tick, min(1e3 * self._tolerance, 0.03))
-                yield from twin.advance(tick)
-                error = run.error_beside(twin, self._tolerance) + run.harm
+                if (error := max(run.tails)) < HOPELESS_TAIL * self._tolerance:
+                    yield from twin.advance(tick)
+                    error = run.error_beside(twin, self._tolerance) + run.harm
             except StalledError:
                 if plan.stalled:
                     raise modes.refusal(STALLED) from None
@@ -175,23 +177,26 @@ class Refinement(ABC, Generic[AnyRun]):
 
         # Digits come in proportion to the modes.
         digits = -math.log(min(max(error if error < np.inf else worst, self._tolerance), 0.1))
-        factor = min(max(-1.1 * math.log(self._tolerance / 3) / digits, 1.25 + 0.2 * plan.failures), 2)
+        margin = 1.0 if error == max(run.tails) else 1.1  # a tail overstates the error
+        factor = min(max(-margin * math.log(self._tolerance / 3) / digits, 1.25 + 0.2 * plan.failures), 2)
         if error == np.inf and math.prod(grown(factor)) > COSTLY and not self._scouted:
-            factor, self._scouted = max(factor, (yield from self._scout(plan))), True
+            factor, self._scouted = (yield from self._scout(plan, factor)), True
         if not self._allowed(replace(plan, shape=grown(factor))):
             raise modes.refusal(run.trouble(), "Try a smaller box or a looser tolerance")
         return replace(plan, shape=grown(factor), failures=plan.failures + 1)
 
-    def _scout(self, plan: Plan) -> Generator[Busy, None, float]:
+    def _scout(self, plan: Plan, guess: float) -> Generator[Busy, None, float]:
         """How many times more modes the whole flow needs, by the tails of rough runs on half and on all."""
         tails = []
         for share in (0.5, 1):
             scout = self._companion(plan, share, SCOUT_TOLERANCE, None)
             try:
-                yield from scout.advance(float(self._times[-1]) * scout.clock, 0.1 / share**2)
-                tails.append(max(scout.worst_tails))
+                for t in self._times[[self._output.done, -1]].tolist():
+                    yield from scout.advance(t * scout.clock, 0.1 / share**2)
+                tails.append(max(*scout.worst_tails, self._tolerance))
             except UnresolvedError:
                 tails.append(1.0)
-        if not tails[1] > SCOUT_TOLERANCE:
-            return 1.0
-        return 1 + 0.5 * math.log(tails[1] / (30 * self._tolerance)) / max(math.log(tails[0] / tails[1]), 0.1)
+        # In doublings. Each gains twice the digits of the last, but at a front only as many.
+        gain, lacking = max(math.log(tails[0] / tails[1]), 0.1), math.log(tails[1] / (30 * self._tolerance))
+        factor = 2 ** min(lacking / gain, 10) if scout.has_front else 1 + 0.5 * lacking / gain
+        return max(factor, guess) if tails[1] > SCOUT_TOLERANCE else min(max(factor, 1.25), guess)

@@ -17,12 +17,9 @@ class RelaxationRun(Run):
         self, flow: Flow, tolerance: float, explicit_steps: int | None, spots: BlindSpots | None = None
     ) -> None:
         super().__init__(flow.space, flow.start, flow.clock)
-        self.flow, self.explicit_steps, self.spots, self._near = (
-            flow,
-            explicit_steps,
-            spots,
-            max(tolerance / 100, 1e-14),
-        )
+        self.flow, self.explicit_steps, self.spots = flow, explicit_steps, spots
+        self._near, self._patience = max(tolerance / 100, 1e-14), 0.05 / flow.divergence.curvature
+        self._degenerate = flow.divergence.degenerate
         self._stepper = series.Series(flow, tolerance, explicit_steps) if explicit_steps else Implicit(flow, tolerance)
 
     @property

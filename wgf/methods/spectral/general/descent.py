@@ -49,6 +49,7 @@ class Descent(Law):
         self._mobility_field = problem.mobility and smoothed(problem.mobility, space.grid, 0.0)
         self.convolution = Convolution(kernel, space, problem.mass) if kernel else None
         self.linear = not (kernel or problem.fisher_rao) and all(term.divergence.linear for term in self.terms)
+        self.degenerate = bool(self.terms and problem.wasserstein) and not self.diffuses(0)
         self._mobility = self.conductance(0, space.positions, 0.0)
         for term in self.terms:
             if not signed(term.divergence):
@@ -107,11 +108,16 @@ class Descent(Law):
         state.coupling = coupling if rate or self.convolution else None
         return state
 
+    def variation(self, log_q: Array, potential: Array | None = None) -> Array:
+        """δF/δq."""
+        variation = self._field(np.exp(log_q))[0] if potential is None else potential
+        for f, scale, _, log_p, _ in self.terms:
+            variation = variation + scale * f.variation((log_q - log_p).clip(*f.span))
+        return variation
+
     def excess(self, q: Array, potential: Array | None = None) -> Array:
         """δF/δq less its mean."""
-        variation, masses = self._field(q)[0] if potential is None else potential, self.space.weights * q
-        for f, scale, _, log_p, _ in self.terms:
-            variation = variation + scale * f.variation((np.log(np.abs(q) + TINY) - _held(log_p)).clip(*f.span))
+        variation, masses = self.variation(np.log(np.abs(q) + TINY), potential), self.space.weights * q
         return variation - (masses * variation).sum() / masses.sum()
 
     def energy(self, q: Array, volume: float) -> float:

@@ -5,7 +5,7 @@ from collections.abc import Iterator
 import numpy as np
 
 from wgf.methods.base import Event, Snapshot
-from wgf.methods.diagnostics import general_snapshot, moments
+from wgf.methods.diagnostics import moments
 from wgf.methods.spectral.general.descent import Descent
 from wgf.methods.spectral.general.run import GeneralRun
 from wgf.methods.spectral.output import Output
@@ -37,18 +37,21 @@ class GeneralOutput(Output[GeneralRun]):
         ]
         masses = space.weights * q  # of which only noise may be left
         left, mean, covariance = moments(masses if masses.sum() > 0 else np.abs(masses) + 1e-300, space.positions)
-        more: dict[str, float | Array] = {"mass": mass * left, "mean": mean, "covariance": covariance}
-        more["current"] = np.stack(list(map(space.on_grid, currents)), -1) * (mass / self._volume)
+        diagnostics: dict[str, float | Array] = {"mass": mass * left, "mean": mean, "covariance": covariance}
+        diagnostics["current"] = np.stack(list(map(space.on_grid, currents)), -1) * (mass / self._volume)
         if self.grid.absorbing:
-            more |= {"absorbed": run.absorbed, "time_inside": float(run.stepper.ledger[-1])}
+            diagnostics |= {"absorbed": run.absorbed, "time_inside": float(run.ledger[-1])}
         if isinstance(law, Descent):
             # Where q is below its own error it is not divided by.
             noise = max(self.tolerance * left / 100, -10 * q.min(), *space.tail(q), 1e-200)
             spent = sum(j * j for j in currents) / (conductances[0] * np.maximum(q, noise) + 1e-300)
             if self._problem.fisher_rao:
                 spent = spent + self._problem.fisher_rao * np.maximum(q, 0) * law.excess(q) ** 2
-            more |= {"energy": law.energy(q, self._volume), "dissipation": mass * float((space.weights * spent).sum())}
+            diagnostics |= {
+                "energy": law.energy(q, self._volume),
+                "dissipation": mass * float((space.weights * spent).sum()),
+            }
             if self._problem.divergence:
-                more["l1_to_target"] = mass * space.l1(q - np.exp(law.terms[0].log_target))
-                more["kl_to_target"] = mass * law.distance(q)
-        return general_snapshot(self._problem, t, mass * density, 0.0, **more)
+                diagnostics["l1_to_target"] = mass * space.l1(q - np.exp(law.terms[0].log_target))
+                diagnostics["kl_to_target"] = mass * law.distance(q)
+        return Snapshot(t, mass * density, diagnostics)

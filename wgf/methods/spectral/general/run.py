@@ -11,7 +11,10 @@ from wgf.first_passage import step_key
 from wgf.methods.base import Memo
 from wgf.methods.spectral.blind_spots import blind_heights
 from wgf.methods.spectral.flow import face_force
+from wgf.methods.spectral.general.descent import Descent
 from wgf.methods.spectral.general.laws import Law
+from wgf.methods.spectral.general.leap import MOST_NODES, leap
+from wgf.methods.spectral.general.selection import Selection
 from wgf.methods.spectral.general.stepper import Stepper
 from wgf.methods.spectral.general.transport import Transport
 from wgf.methods.spectral.modes import refusal
@@ -22,6 +25,9 @@ from wgf.problem.arrays import Array
 from wgf.problem.densities.base import Density, LogFunction
 
 ROUGH_SEAM = 8  # beyond which ignored walls shed ripples that diffusion does not damp
+LONG = 300  # times the first time scale, from which a leap is cheaper than steps
+MOST_STEPS = 1e6  # that may lie ahead at a steady pace
+TRIAL_STEPS = {True: 2000, False: 10000}  # over which the pace is taken, if the equation changes with time or not
 
 
 class GeneralRun(Run):
@@ -31,8 +37,15 @@ class GeneralRun(Run):
         """`watch` is the error that blind spots and ignored walls may cause, or None if another run looks for them."""
         self.law, self.transport, self.stops, self._watch = law, Transport(law), stops, watch
         self.start_function, self.tolerance = law.space.normalised(self._initial()), tolerance
-        super().__init__(law.space, np.exp(law.space.evaluate(self.start_function)), 1.0)
-        self.stepper = Stepper(self.transport, self.q, tolerance, end)
+        log_start = law.space.evaluate(self.start_function)
+        super().__init__(law.space, np.exp(log_start), 1.0)
+        self.stepper: Stepper | Selection = (
+            Selection(law, log_start, tolerance, end)
+            if isinstance(law, Descent) and not law.problem.wasserstein
+            else Stepper(self.transport, self.q, tolerance, end)
+        )
+        self._end, self._count, self._milestone = end, 0, 0.0
+        self._patience, self._degenerate = 100 / self.stepper.speed, law.degenerate
         self._heights, self._most = np.zeros(self.q.shape), self.q
         self._look(0.0)
 
@@ -44,31 +57,55 @@ class GeneralRun(Run):
         return max(float((self._heights * self._most).max()), self._old_harm)
 
     def memo(self) -> Memo:
-        return {**super().memo(), "ledger": self.stepper.ledger}
+        return {**super().memo(), "ledger": self.ledger, "unknown": self.stepper.unknown}
 
     def resume(self, memo: Memo) -> None:
         super().resume(memo)
-        self.stepper.ledger = memo["ledger"]
-        self.stepper.resume(self.time, self.q)
+        if isinstance(self.stepper, Stepper):
+            self.stepper.ledger = memo["ledger"]
+        self.stepper.resume(self.time, memo["unknown"])
         self._look(self.time)
 
     @property
+    def ledger(self) -> Array:
+        """The share of the mass gone by each wall, then ∫ mass dt."""
+        if isinstance(self.stepper, Stepper):
+            return self.stepper.ledger
+        return np.append(np.zeros(2 * self.q.ndim), self.stepper.time)
+
+    @property
     def absorbed(self) -> Array:
-        return self.law.problem.mass * np.maximum(self.stepper.ledger[:-1], 0)
+        return self.law.problem.mass * np.maximum(self.ledger[:-1], 0)
 
     def _march(self, goal: float) -> Iterator[dict[str, float]]:
         grid = self.space.grid
         keys = list(map(step_key, grid.wall_names)) if grid.absorbing else []
-        for time, products in self.stepper.through(self.stops, goal):
+        for time, products in self._leap(goal) or self.stepper.through(self.stops, goal):
             self.time, self.q = time, self.stepper.q
             if self.law.timed and (time == goal or len(self._steps) % 20 == 0 or time in self.stops):
                 self._look(time)
             self._guard()
+            self._check_pace(self._end if self._end < np.inf else goal)
             yield {"iterations": products, **dict(zip(keys, self.absorbed.tolist(), strict=False))}
 
-    def _weight(self, goal: float) -> float:
-        """The first layer at an absorbing wall is as high as the start, but soon gone. The twin tells what it did."""
-        return min(self.time / min(goal, 100 / self.stepper.speed), 1)
+    def _leap(self, goal: float) -> list[tuple[float, int]]:
+        """One step to a distant `goal`, if there is nothing to watch on the way; else none."""
+        law, span = self.law, goal - self.time
+        watched = law.timed or self.space.grid.absorbing or self.space.ignored_walls.any() or self._heights.any()
+        if watched or not law.problem.rotates or self.q.size > MOST_NODES or span * self.stepper.speed < LONG:
+            return []
+        self.stepper.resume(goal, leap(self.transport, self.q, span))
+        return [(goal, self.q.size)]
+
+    def _check_pace(self, end: float) -> None:
+        """Refuse a flow whose steps have stopped growing, and would take hours to reach the end."""
+        self._count += 1
+        if self._count % (trial := TRIAL_STEPS[self.law.timed]) == 0:
+            ahead = trial * (end - self.time) / (self.time - self._milestone)
+            if self.time < 3 * self._milestone and ahead > MOST_STEPS:
+                cause = f"at t = {self.time:.2g} it still changes so fast that about {ahead:.0e} steps lie ahead"
+                raise refusal(cause, "Try an earlier end or a looser tolerance")
+            self._milestone = self.time
 
     def _look(self, t: float) -> None:
         if self._watch:
@@ -90,9 +127,9 @@ class GeneralRun(Run):
 
     def _distance(self, twin: Self) -> float:
         """It counts negative mass, the mass gone by each wall, and the time inside as a share of itself."""
-        *gone, stayed = np.abs(self.stepper.ledger - twin.stepper.ledger).tolist()
+        *gone, stayed = np.abs(self.ledger - twin.ledger).tolist()
         negative = -float((self.space.weights * np.minimum(self.q, 0)).sum())
-        return max(super()._distance(twin), negative, *gone, stayed / (self.stepper.ledger[-1] or 1))
+        return max(super()._distance(twin), negative, *gone, stayed / (self.ledger[-1] or 1))
 
     def trouble(self) -> str:
         if self.space.grid.absorbing and self.time < 1 / self.stepper.speed:

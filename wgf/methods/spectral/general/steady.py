@@ -12,6 +12,7 @@ from typing import Self
 import numpy as np
 
 from wgf.methods.spectral.general.run import GeneralRun
+from wgf.methods.spectral.general.stepper import Stepper
 from wgf.methods.spectral.modes import refusal
 from wgf.problem.arrays import Array
 from wgf.problem.densities import Density, Uniform
@@ -40,7 +41,7 @@ class SteadyRun(GeneralRun):
             yield from self._rest()
         rested, products = self.q, 0
         try:
-            if self.law.problem.wasserstein:  # else no barrier can hold the flow up
+            if isinstance(self.stepper, Stepper):  # else no barrier can hold the flow up
                 with self.law.frozen(rested):
                     products = sum(self.stepper.settle(self._other() if self.elsewhere else rested))
         finally:

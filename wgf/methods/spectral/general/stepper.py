@@ -14,7 +14,6 @@ from wgf.problem.arrays import Array
 MOST_EULER_STEPS = 30
 LONGEST_STEP = 1e12  # of those, in the first time scale
 ROUND_OFF = 1e-13  # below which a residual that has stopped falling is accepted
-SUDDEN = 50  # a step this much shorter than the last has met a switch, across which the past misleads
 
 
 class Stepper(Backward):
@@ -28,32 +27,19 @@ class Stepper(Backward):
         speed = float((space.weights * np.minimum(start * self._outflow, 1e6 * np.median(self._outflow))).sum())
         self.speed = speed / max(space.shape) + self._law.problem.fisher_rao + 1 / end or 1.0
         self.ledger, self._instability, self._rotating = np.zeros(2 * start.ndim + 1), 0.0, self._law.problem.rotates
+        self._timed = self._law.timed
         super().__init__(space.weights, start, tolerance, self.speed)
 
     def _restart(self) -> None:
         super()._restart()
-        self._accounts, self._last, self._factored_for = History(self.ledger), 0.0, np.nan
-
-    def through(self, stops: Array, goal: float) -> Iterator[tuple[float, int]]:
-        """`advance`, but starting afresh at each of the `stops` on the way."""
-        for end in [*stops[(self.time <= stops) & (stops < goal)].tolist(), goal]:
-            if end - self.time > 1e-13 * end:
-                yield from self.advance(end)
-            elif end == goal:
-                self.time = goal
-                yield goal, 0
-            if end < goal:
-                self._restart()
+        self._accounts, self._factored_for = History(self.ledger), np.nan
 
     def _attempt(self, goal: float) -> float | None:
         self._follow_growth()
         shorter = super()._attempt(goal)
         if shorter is None:
-            self._accounts.accept(self._trial_step)
-            self.ledger, self._last = self._accounts.latest.copy(), self._trial_step
-        elif SUDDEN * shorter < self._last and self._law.timed:
-            self._restart()
-            return self._size.length
+            self._accounts.accept(self._last)
+            self.ledger = self._accounts.latest.copy()
         return shorter
 
     def _follow_growth(self) -> None:
@@ -64,7 +50,7 @@ class Stepper(Backward):
 
     def _solve(self, q: Array, past: Array, tau: float, step: float, time: float) -> Array | None:
         self._transport.set_time(time)
-        self._trial_step, accounts = step, self._accounts.trial
+        accounts = self._accounts.trial
         self._accounts.formula(step, self._size.order, before := np.empty(accounts.size))
         if (solved := self._newton(q, past, tau)) is None:
             return None
@@ -88,7 +74,8 @@ class Stepper(Backward):
             state = law.state(q)
             self._instability = state.instability
             if self._stale(iteration > 1 or not 1 / 3 < tau / self._factored_for < 3):
-                self._inverse, self._outflow = self._transport.inverse(state, tau), self._transport.outflow(state)
+                self._inverse = self._transport.inverse(state, tau, self._thorough)
+                self._outflow = self._transport.outflow(state)
                 self._factored_for, self._most_outflow = tau, float(self._outflow.max()) + self.speed
             residual = (past - q) / tau + self._balanced(self._transport.rate(state)[0], q)
             rhs = (scale * self._inverse(residual)).ravel()
@@ -128,7 +115,8 @@ class Stepper(Backward):
 
     def settle(self, q: Array) -> Iterator[int]:
         """Go from q to a state of rest by ever longer Euler steps, of any error. Gives the products of each."""
-        self.q, tau, calm, failures = q, 1 / self.speed, 0, 0
+        self.unknown, tau, calm, failures = q, 1 / self.speed, 0, 0
+        self._demand(True, np.inf)
         for _ in range(MOST_EULER_STEPS):
             self._products = 0
             with np.errstate(all="ignore"):
@@ -141,7 +129,7 @@ class Stepper(Backward):
             solved /= (self._weights * solved).sum()
             still = (self._weights * np.abs(solved - self.q)).sum() < 3 * self._allowance
             calm = calm + 1 if still else 0
-            self.q, tau = solved, min(30 * tau, LONGEST_STEP / self.speed)
+            self.unknown, tau = solved, min(30 * tau, LONGEST_STEP / self.speed)
             yield self._products
             if calm == 2:
                 return

@@ -1,13 +1,14 @@
 """The divergence of a law's current on one space, and the finite volumes on the same nodes that precondition it."""
 
 from collections.abc import Callable, Sequence
+from itertools import product
 
 import numpy as np
-from scipy import sparse
 
 from wgf.methods.spectral.bases import Chebyshev
 from wgf.methods.spectral.general.laws import Law, Push, State
-from wgf.methods.spectral.preconditioner import factored
+from wgf.methods.spectral.preconditioner import Preconditioner
+from wgf.numerics.hops import Hops
 from wgf.problem.arrays import Array
 
 
@@ -52,10 +53,9 @@ class Line:
         peclet = velocity / (self._on_walls * diffusivity * self._basis.size + 1e-100)
         return float(np.abs(np.diff(peclet)).max())
 
-    def hops(self, slope: Push) -> tuple[Array, np.ndarray]:
-        """The rates at which mass leaves each node downward and upward, and the nodes that it goes to, or -1."""
+    def hops(self, slope: Push) -> Array:
+        """The rates at which mass leaves each node downward and upward."""
         basis, (diffusivity, velocity) = self._basis, (array.swapaxes(self._index, -1) for array in slope)
-        nodes = np.arange(velocity.size).reshape(self._law.space.shape).swapaxes(self._index, -1)
         ends = (basis.nodes[-1] - 1, basis.nodes[0] + 1) if basis.periodic else (0, 1)
         gaps = np.diff(basis.nodes, prepend=ends[0], append=ends[1])
         bounds = [self._on_faces[..., -1:], self._on_faces]
@@ -68,12 +68,10 @@ class Line:
                 _fitted(conductance[..., 1:] * diffusivity, -velocity),
             ]
         )
-        neighbours = np.array([np.roll(nodes, 1, -1), np.roll(nodes, -1, -1)])
         for side in () if basis.periodic else (0, 1):
             rates[side, ..., -side] *= side in self._walls
-            neighbours[side, ..., -side] = -1
         rates /= basis.weights * self._axis.length
-        return rates.swapaxes(self._index + 1, -1), neighbours.swapaxes(self._index + 1, -1)
+        return rates.swapaxes(self._index + 1, -1)
 
 
 @np.errstate(all="ignore")
@@ -115,21 +113,23 @@ class Transport:
 
     def outflow(self, state: State) -> Array:
         """The rate at which each node empties."""
-        return self._hops(state)[0].sum(0) + np.maximum(state.decay, 0)
+        return self._rates(state).sum((0, 1)).reshape(self._weights.shape) + np.maximum(state.decay, 0)
 
-    def inverse(self, state: State, tau: float) -> Callable[[Array], Array]:
-        """An approximate inverse of 1/τ - `response`. Its diagonal is enough for short steps in 2D."""
-        (rates, neighbours), weights = self._hops(state), self._weights
-        diagonal = 1 / tau + np.maximum(state.decay, 0) + rates.sum(0) * (1 + 1e-14)
-        if weights.ndim > 1 and tau * rates.sum(0).max() < 2:
-            return lambda residual: residual / diagonal
-        used = (neighbours >= 0) & (rates > 0)
-        sources = np.broadcast_to(np.arange(weights.size).reshape(weights.shape), used.shape)
-        solve = factored(
-            diagonal, sparse.csc_array((rates[used], (neighbours[used], sources[used])), (weights.size,) * 2)
-        )
-        return lambda residual: solve((weights * residual).ravel()).reshape(weights.shape) / weights
+    def inverse(self, state: State, tau: float, thorough: bool) -> Callable[[Array], Array]:
+        """An approximate inverse of 1/τ - `response`."""
+        rates, weights = self._rates(state), self._weights
+        capacity = np.atleast_2d(np.full(weights.shape, 1 / tau) + np.maximum(state.decay, 0))
+        periodic = (False,) * (2 - weights.ndim) + self.law.space.periodic
+        for axis, side in product(range(2), range(2)):
+            if not periodic[axis]:  # what hops through a wall is lost
+                capacity.swapaxes(0, axis)[-side] += (gone := rates[axis, side].swapaxes(0, axis)[-side])
+                gone[:] = 0
+        solve = Preconditioner(Hops(rates, (1, 1), periodic)).inverse(capacity.reshape(weights.shape), thorough)
+        return lambda residual: solve(weights * residual) / weights
 
-    def _hops(self, state: State) -> tuple[Array, np.ndarray]:
-        rates, neighbours = zip(*map(Line.hops, self.lines, state.slopes), strict=True)
-        return np.concatenate(rates), np.concatenate(neighbours)
+    def _rates(self, state: State) -> Array:
+        """As in `Hops`."""
+        rates = np.zeros((2, 2, *np.atleast_2d(self._weights).shape))
+        for own, line, slope in zip(rates[-len(self.lines) :], self.lines, state.slopes, strict=True):
+            own[:] = line.hops(slope).reshape(own.shape)
+        return rates
