@@ -194,6 +194,23 @@ def test_the_command_prints_a_table_or_json():
     assert_allclose(np.loadtxt(rows).T, list(expected.values()), rtol=1e-4)
 
 
+def test_w2_may_fail_or_be_left_out_without_loss_of_l1(monkeypatch, caplog):
+    results = relaxing(LINE, output="a.h5"), relaxing(wgf.Grid((-6, 7), cells=57), output="b.h5")
+    reached = []
+    whole = wgf.compare(*results, progress=lambda t, end: reached.append((t, end)))
+    assert reached == [(0, 1), (0.5, 1)]
+
+    def failing(*_):
+        raise wgf.SolverError("it is stuck")
+
+    monkeypatch.setattr("wgf.frontend.distances.w2", failing)
+    assert json.loads(command("compare a.h5 b.h5 --no-w2 --json").stdout) == {"t": [0, 0.5, 1], "l1": list(whole.l1)}
+    assert not caplog.messages
+    found = wgf.compare(*results)
+    assert_array_equal([found.l1, found.w2], [whole.l1, [np.nan] * 3])
+    assert "no w2 at t = 0.5, as it is stuck" in caplog.text
+
+
 def test_an_unfinished_result_is_compared_as_far_as_it_goes():
     scripted.solve(output="whole.h5")
     with pytest.raises(wgf.UnfinishedError):

@@ -8,7 +8,8 @@ from itertools import product
 
 import numpy as np
 
-from wgf.errors import InputError
+from wgf.driver import Progress
+from wgf.errors import InputError, SolverError
 from wgf.frontend.distances import l1_between, w2_between
 from wgf.problem.arrays import Array
 from wgf.result import Result
@@ -32,13 +33,15 @@ class Comparison:
     w2: Array
 
 
-def compare(a: Source, b: Source) -> Comparison:
+def compare(a: Source, b: Source, *, w2: bool = True, progress: Progress | None = None) -> Comparison:
     """The L1 and W2 distances between two results, or result files, at their shared times.
 
     The grids may differ in their cells, boxes and boundaries. A density is 0 outside its box, and mass may go round
     an axis only if it is periodic over the same interval in both. A steady state is compared with every snapshot.
 
     L1 is between the densities as they are. W2 is between them scaled to mass 1, and NaN if either has no mass.
+    On large grids W2 takes nearly all the time, and `w2=False` leaves it NaN. `progress(t, end)` is called between
+    the snapshots.
     """
     first, second = _result(a), _result(b)
     names = str(first.path or "the first result"), str(second.path or "the second result")
@@ -55,17 +58,24 @@ def compare(a: Source, b: Source) -> Comparison:
             f"no time after 0 is shared: {names[0]} has {_some(first.t)} and {names[1]} has {_some(second.t)}; "
             "run them with the same `time`"
         )
+    times = np.array([second.t[j] if first.t[i] == np.inf else first.t[i] for i, j in shared])
     rows, unequal = [], False
-    for i, j in shared:
+    for t, (i, j) in zip(times, shared, strict=True):
         densities = first.density[i], second.density[j]
         l1 = l1_between(densities, grids)
         masses = [grid.integrate(q) for q, grid in zip(densities, grids, strict=True)]
         unequal |= not math.isclose(*masses, rel_tol=UNEQUAL)
-        w2 = np.nan if min(masses) < EMPTY else w2_between(densities, grids) if l1 else 0.0
-        rows.append((second.t[j] if first.t[i] == np.inf else first.t[i], l1, w2))
-    if unequal:
+        try:
+            moved = np.nan if not w2 or min(masses) < EMPTY else w2_between(densities, grids) if l1 else 0.0
+        except SolverError as error:
+            logger.warning("there is no w2 at t = %g, as %s", t, error)
+            moved = np.nan
+        rows.append((l1, moved))
+        if progress and t < times[-1]:
+            progress(t, times[-1])
+    if unequal and w2:
         logger.warning("the masses differ: l1 counts that, and w2 is between the densities scaled to mass 1")
-    return Comparison(*np.array(rows).T)
+    return Comparison(times, *np.array(rows).T)
 
 
 def _result(source: Source) -> Result:

@@ -15,14 +15,19 @@ VERDICT_STATUS = {"agree": 0, "disagree": 1, "no verdict": 3}
 @click.argument("a", type=FILE)
 @click.argument("b", type=FILE)
 @click.option("--json", "as_json", is_flag=True, help="Print the lists t, l1 and w2 as JSON.")
-def compare(a: Path, b: Path, as_json: bool) -> None:
+@click.option("--no-w2", is_flag=True, help="Leave out W2, which takes nearly all the time on large grids.")
+def compare(a: Path, b: Path, as_json: bool, no_w2: bool) -> None:
     """Show the L1 and W2 distances between two results.
 
     There is a row for each time that A and B share. Their grids may differ.
     """
-    from wgf.frontend import comparison, reports
+    from wgf.frontend import comparison, progress, reports
+    from wgf.frontend.interrupts import between_steps
 
-    columns = vars(comparison.compare(*load_all(a, b)))
+    results = load_all(a, b)
+    with progress.shown() as report, between_steps(report) as watch:
+        found = comparison.compare(*results, w2=not no_w2, progress=watch)
+    columns = {"t": found.t, "l1": found.l1} if no_w2 else vars(found)
     click.echo(_strict_json(columns) if as_json else reports.table(columns))
 
 
