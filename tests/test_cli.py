@@ -157,6 +157,11 @@ def test_a_log_gets_ever_fewer_plain_lines(monkeypatch, caplog):
     assert caplog.messages[-1] == "t = 1 of 1 (100%) after 3600.0 s"
 
 
+def test_output_is_utf8_in_any_locale():
+    done = CliRunner(charset="latin-1").invoke(main, "examples obstacle")
+    assert done.exit_code == 0 and "Δq" in done.stdout_bytes.decode()
+
+
 def test_help_imports_nothing_heavy():
     script = "import sys, wgf.frontend.cli; print(*{'numpy', 'h5py', 'pydantic'} & set(sys.modules))"
     assert subprocess.check_output([sys.executable, "-c", script], text=True).strip() == ""

@@ -193,3 +193,9 @@ def test_message(make, key, clue):
     with pytest.raises(InputError, match=clue) as error:
         as_density(make()).log_cells(LINE)
     assert ".".join(map(str, error.value.key)) == key
+
+
+@pytest.mark.filterwarnings("error")
+def test_the_widest_gaussian_has_a_finite_remark():
+    (remark,) = Gaussian(0, 1e308).remarks(Grid((0, 1), cells=8))
+    assert "[-4.24e+154, 4.24e+154]" in remark

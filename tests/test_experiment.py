@@ -132,6 +132,7 @@ def test_overrides():
     assert (config["domain"]["x"], config["initial"]) == ([0, 6], "max(x, 1) == 1")
     assert config["energy"]["divergence"] == {"alpha": 2}
     assert read(PLAIN, {"domain.cells": 5}).problem.grid.shape == (5,)
+    assert read(PLAIN, {"mobility": np.int64(2)}).config == read(PLAIN, {"mobility": 2}).config
     assert before == PLAIN
 
 
@@ -274,6 +275,7 @@ def test_file_that_is_no_experiment(write, content, clue):
         ("solver.count=9", "an option of particles, not of finite-volume"),
         ("initial=“x^2”", "straight quotes"),
         pytest.param("time" + ".a" * 2000 + "=1", "30 parts", id="deep"),
+        pytest.param(f"domain.x.{'1' * 5000}=1", "domain.x", id="long index"),
     ],
 )
 def test_fault_in_an_override_is_placed_there(write, setting, clue):

@@ -108,6 +108,8 @@ def test_bad_requests_are_refused():
         ([line, line], {"snapshots": [0, 1]}, "choose one"),
         ([line, line], {"labels": ["one"]}, "one for each"),
         ([line], {"labels": [r"$\nonsense$"]}, "as mathematics"),
+        ([line, line], {"labels": "ab"}, "got 1 for 2"),
+        ([line], {"ax": plt.subplots(2)[1]}, "one panel"),
         ([line, plane], {}, "1D and 2D"),
         (["out.h5"], {}, "wgf.load"),
     ):

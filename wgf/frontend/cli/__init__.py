@@ -1,6 +1,8 @@
 """The `wgf` command. Each subcommand imports what it needs, so that `--help` answers at once."""
 
+import io
 import logging
+import sys
 from typing import Any
 
 import click
@@ -49,6 +51,8 @@ def main(traceback: bool) -> None:
 
     Exit status: 0 done, 1 the run or check failed, 2 bad input, 3 no verdict.
     """
+    if isinstance(sys.stdout, io.TextIOWrapper):  # equations have Greek letters, and a saved example must be UTF-8
+        sys.stdout.reconfigure(encoding="utf-8", errors="surrogateescape")
     logging.basicConfig(format="%(message)s")
     logging.getLogger("wgf").setLevel(logging.INFO)
 

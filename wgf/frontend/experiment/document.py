@@ -56,7 +56,7 @@ class Document:
 
     def set(self, path: str, value: Any, place: str) -> Key:
         """Put `value` at a dotted path, in which numbers count the items of a list from 0."""
-        key = tuple(int(part) if part.isdecimal() else part for part in path.split("."))
+        key = tuple(int(part) if part.isdecimal() and len(part) < 10 else part for part in path.split("."))
         try:
             if len(key) > yaml_text.DEEPEST:
                 raise InputError(f"a key may have {yaml_text.DEEPEST} parts, not {len(key):,}; check its dots")

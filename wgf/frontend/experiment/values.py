@@ -130,7 +130,7 @@ def _function(value: Any, info: ValidationInfo) -> Any:
     """A formula. From Python, a function or an array will also do."""
     if callable(value) or isinstance(value, np.ndarray):
         return value
-    if isinstance(value, bool) or not isinstance(value, str | int | float):
+    if isinstance(value, bool) or not isinstance(value, str | int | float | np.integer | np.floating):
         raise InputError(f"expected a formula, got {value!r:.60}")
     return _formula(str(value), _context(info).parameters, _context(info).tables)
 

@@ -36,6 +36,8 @@ def plot(
     few of one result and the last of each of several. `labels` name the results in the legend.
     """
     curves = named_curves(results, labels)
+    if not isinstance(ax, Axes | None):
+        raise InputError(f"expected one panel, such as axes[0], got {type(ax).__name__}", "ax")
     diagnostics = {canonical(name): name for name in series.names(curves)}
     what = choice(what, ["overview", "density", *diagnostics], "what")
 
@@ -119,6 +121,7 @@ def named_curves(results: Sequence[Result], labels: Sequence[str] | None) -> lis
             [f"run {number}" for number in range(1, len(results) + 1)],
         )
         labels = next(names for names in kinds if len(set(names) - {""}) == len(results))
+    labels = [labels] if isinstance(labels, str) else labels
     if len(labels) != len(results):
         raise InputError(f"got {len(labels)} for {len(results)} results; give one for each", "labels")
     return list(map(Curve, results, map(_legible, labels), colours(len(results))))

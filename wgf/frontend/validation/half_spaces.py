@@ -59,4 +59,4 @@ def _spread(density: Array, axis: int) -> float:
     """The standard deviation along an axis in cells, and at least one."""
     shares = abs(density).swapaxes(0, axis).reshape(density.shape[axis], -1).sum(1)
     shares, cells = shares / (shares.sum() or 1), np.arange(len(shares))
-    return math.sqrt(1 + shares @ (cells - shares @ cells) ** 2)
+    return math.sqrt(1 + (shares * (cells - (shares * cells).sum()) ** 2).sum())  # `@` would wake BLAS's threads

@@ -70,8 +70,8 @@ class Gaussian(Density):
     def remarks(self, grid: Grid) -> list[str]:
         check_dimension(self.mean, grid, "gaussian", "mean")
         kept, walls = 1.0, []
-        for axis, mean, variance in zip(grid.axes, self.mean, self.cov.diagonal(), strict=True):
-            scale = math.sqrt(2 * variance)
+        for axis, mean, variance in zip(grid.axes, self.mean.tolist(), self.cov.diagonal(), strict=True):
+            scale = math.sqrt(2) * math.sqrt(variance)
             lost = (math.erfc((mean - axis.low) / scale) + math.erfc((axis.high - mean) / scale)) / 2
             if not axis.periodic and lost > NOTICEABLE / 10:
                 kept *= 1 - lost
