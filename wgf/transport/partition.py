@@ -66,10 +66,9 @@ class Partition:
         self.integrals = source.along(self.edges.lines, self.origin)
         self.masses = _gather(self.edges.sites, self.integrals, *self.origin, *lattice.shape)
 
-    def by_image(self, other: Source | None = None) -> Array:
-        """The share of the source, or of another, that each site takes, with its periodic images kept apart."""
-        integrals = other.along(self.edges.lines, self.origin) if other else self.integrals
-        return _gather(self.edges.sites, integrals, 0, 0, *self._padded_shape)
+    def moments(self) -> Array:
+        """Those of `Source.moments`, with the periodic images of a site kept apart."""
+        return self.source.moments(self.edges, self.origin, self._padded_shape)
 
 
 @kernel
