@@ -25,7 +25,7 @@ def order(error, *cells):
     return np.log(error(cells[0]) / error(cells[1])) / np.log(cells[1] / cells[0])
 
 
-@pytest.mark.parametrize("seed", [*range(40), 1275, 1367, 1639])
+@pytest.mark.parametrize("seed", [*range(40), 1275, 1367, 1639, 3971, 4335])
 def test_guarantees_hold_on_random_equations(seed):
     experiment = random_equation(seed)
     result = wgf.run(experiment)
@@ -276,3 +276,8 @@ def test_a_front_crosses_many_cells_in_one_iteration(law):
     assert l1(result, exact) < 1e-4 * result.mass[0]
     assert result.steps["iterations"].sum() < ((exact > 0).sum() - (start > 0).sum()) / 4
     assert (result.density[-1] > 1e-12).sum() == pytest.approx((exact > 0).sum(), rel=0.005)
+
+
+def test_a_violent_start_is_not_taken_for_an_instability():
+    result = wgf.run(random_equation(4675))
+    assert len(result.steps["t"]) < 1500 and not any("unstable" in remark for remark in result.remarks)

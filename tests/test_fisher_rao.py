@@ -72,7 +72,7 @@ def test_the_mixed_flow_keeps_the_guarantees_on_gaussian_tails(name):
     grid = Grid((-6, 6), (-6, 6), cells=(40, 33))
     result = wgf.solve(FDivergence(name, Gaussian([0, 0], 1)), Gaussian([2, 0], 0.5), grid, [1, 200], geometry=MIXED)
     assert_guarantees(result)
-    assert result.l1_to_target[-1] < 1e-9
+    assert result.l1_to_target[-1] < 1e-9 and result.target_energy == 0
 
 
 def test_the_mixed_flow_crosses_a_barrier_that_stalls_the_wasserstein_flow(tmp_path):

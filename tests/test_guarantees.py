@@ -123,3 +123,23 @@ def test_random_linear_problems_on_the_multigrid():
         flow = (FDivergence(target=energy.target), start, grid, times[-1] * np.linspace(0, 1, 13))
         result, exact = solve(*flow), solve(*flow, FiniteVolume(1e-7))
         assert max(l1(result, q, k) for k, q in enumerate(exact.density)) < 1e-4
+
+
+@pytest.mark.parametrize("seed", range(24))
+def test_steps_that_pass_over_close_snapshots_keep_the_guarantees(seed):
+    energy, start, grid, times = random_problem(seed, 1, 300)
+    flow = (energy, start, grid, np.linspace(0, times[-1], 60))
+    result, exact = solve(*flow), solve(*flow, FiniteVolume(3e-6))
+    assert_guarantees(result)
+    assert np.array_equal(result.t, flow[-1]) and (np.diff(result.steps["t"]) > 0).all()
+    assert max(l1(result, q, k) for k, q in enumerate(exact.density)) < 1e-4
+
+
+def test_close_snapshots_cost_few_solves():
+    flow = (FDivergence("hellinger", Gaussian(0, 1)), Gaussian(1, 0.5), Grid((-6, 6), cells=200))
+    assert solve(*flow, np.linspace(0, 1, 500)).steps["iterations"].sum() < 100
+
+
+def test_a_flow_rests_where_round_off_keeps_it_from_the_target():
+    result = solve(*random_problem(5189, 1, 2000))
+    assert len(result.steps["t"]) < 1000 and result.l1_to_target[-1] < 1e-12

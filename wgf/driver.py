@@ -111,7 +111,7 @@ def drive(
     snapshots = journal.snapshots(evolve(method, problem, times))
     first = next(snapshots)
     journal.remarks[:0] = problem.remarks()
-    least, arrays = journal.target.least if journal.target else np.nan, _arrays(problem, journal.target)
+    least, arrays = journal.target.least if journal.target else _least(problem), _arrays(problem, journal.target)
     header = Header(problem.grid, request.config(), problem.equation(), problem.label, method.name, least, arrays)
     recorder: MemoryRecorder | FileRecorder
     if path is None:
@@ -176,6 +176,13 @@ def _stop_reason(error: BaseException) -> str:
     if not isinstance(error, Exception):
         return "interrupted"
     return f"failed: {error}" if isinstance(error, WgfError) else f"failed: {error!r}"
+
+
+def _least(problem: Problem) -> float:
+    """The energy at the target, where that is the least."""
+    lone = problem.descends and problem.divergence and len(problem.energy.terms) == 1
+    target = problem.free_energy.to_target if lone else None
+    return problem.mass * target.weighted(0.0) if target else np.nan
 
 
 def _arrays(problem: Problem, target: Target | None) -> dict[str, Array]:

@@ -46,7 +46,7 @@ class Halving:
         """The exits of the coarse grid. A wall is one more face, in series with the pair beside it."""
         axis, coarse = self.axis, list(exits)
         share = self.share.swapaxes(0, axis)
-        coarse[axis] = share[[0, -1]] * exits[axis] / (1 + self.lag * exits[axis])
+        coarse[axis] = share[[0, -1]] / (1 / (exits[axis] + 1e-300) + self.lag)
         self.near.swapaxes(0, axis)[[0, -1]] = self.walled - self.lag * coarse[axis]
         coarse[1 - axis] = np.add.reduceat(share[:, [0, -1]].T * exits[1 - axis], np.arange(0, len(share), 2), 1)
         return coarse

@@ -80,7 +80,7 @@ class Multigrid:
         within `imbalance`, shows what they may not: mass on the wrong side of a barrier that coarsening has lost.
         """
         if self._levels:
-            self._iterate(residual, x, tolerance, tolerance / (imbalance or 1))
+            self._iterate(residual, x, tolerance, tolerance / imbalance if tolerance and imbalance else 1.0)
         else:
             self._direct.solve(residual, x)
 

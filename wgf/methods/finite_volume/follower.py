@@ -34,6 +34,14 @@ def shares_at(problem: Problem, since: Snapshot | None) -> Array:
     return since.density.ravel() * (problem.grid.cell_volume / problem.mass) if since else problem.shares
 
 
+def _fastest_growth(problem: Problem) -> float:
+    """A bound on the rate at which an error can grow: that at which the whole mass, in one cell, could pull another."""
+    if problem.fisher_rao:
+        return math.inf
+    pull = np.ptp(problem.free_energy.induced(np.eye(1, problem.grid.size)[0]))
+    return float(pull * problem.fluxes.conductance.max())
+
+
 class Follower(Stepper):
     """`shares` and `energy` are those at `time`."""
 
@@ -53,7 +61,7 @@ class Follower(Stepper):
         self.shares = self._trial = shares_at(problem, since)
         self.energy = self._trial_energy = sum(self._energy.parts(self.shares, 0.0)) if self._energy else math.nan
         if problem.fisher_rao or (self._energy and self._energy.convolution):
-            self.error = GrowingError(start.size)
+            self.error = GrowingError(start.size, _fastest_growth(problem))
         self._motion, self._resting = math.inf, False
         self._unique, self.rotating = is_unique(problem), problem.rotates
         # How often a share is renewed while mass crosses the box.

@@ -65,11 +65,15 @@ class GlobalError:
 
 
 class GrowingError(GlobalError):
-    """For flows that amplify their errors. Over many e-folds only the step's own formula keeps up with that."""
+    """For flows that amplify their errors. Over many e-folds only the step's own formula keeps up with that.
 
-    def __init__(self, size: int) -> None:
+    That formula may also amplify what the flow does not. So steps in which growth at the `fastest` possible rate is
+    negligible, as after a violent start, take the stable one of order 2.
+    """
+
+    def __init__(self, size: int, fastest: float) -> None:
         super().__init__(size)
-        self._history = History(np.zeros(size))
+        self._history, self._fastest = History(np.zeros(size)), fastest
 
     @property
     def vector(self) -> Array:
@@ -80,8 +84,12 @@ class GrowingError(GlobalError):
 
     def try_step(self, newton: Linearised, step: float, order: int) -> float:
         shift = self._history.trial
-        self._history.formula(step, order, shift)
-        shift += newton.tau / step * self.local
+        share = newton.tau / step
+        if step * self._fastest > 1e-3 or order <= 2:
+            self._history.formula(step, order, shift)
+        else:
+            self._history.predict((1 - share) * step, 1)
+        shift += share * self.local
         return newton.respond(shift, float(np.abs(shift).sum()), 0.05)
 
     def accept(self, step: float, norm: float, local_norm: float) -> None:

@@ -1,6 +1,7 @@
 """Implicit steps for one nonlinear divergence."""
 
 import math
+from bisect import bisect_left, bisect_right
 from collections.abc import Generator, Iterator
 from dataclasses import replace
 
@@ -11,14 +12,16 @@ from wgf.methods.finite_volume.cells import AT_REST, Cells, Progress, State
 from wgf.methods.finite_volume.frame import Frame
 from wgf.methods.finite_volume.newton import Newton
 from wgf.methods.finite_volume.stepper import Stepper
+from wgf.numerics.bdf import History
 from wgf.numerics.step_size import StepSize
 from wgf.problem.arrays import Array
 
 ENERGY_ERROR = 3e-3  # the part of the energy by which one step may err
+MANY = 25  # snapshots, from which a step may pass over some
 
 
 def follow_nonlinear(cells: Cells, start: State, ticks: Array, tolerance: float) -> Iterator[Progress | None]:
-    """What each step did, or None while that is still on trial. Steps end on each of `ticks`.
+    """What each step did, or None while that is still on trial. There is a state at each of `ticks`.
 
     Lenient early steps are taken again with less if their error turns out to last.
     """
@@ -32,9 +35,7 @@ def follow_nonlinear(cells: Cells, start: State, ticks: Array, tolerance: float)
         if stepper.error.norm > 0.55 * tolerance:
             return False
         yield from early
-        for tick in ticks.tolist():
-            while stepper.time < tick:
-                yield stepper.advance(tick)
+        yield from stepper.through(ticks.tolist())
         return True
 
     for lenience in (0.5, 0.25, 0):
@@ -48,12 +49,49 @@ class _Relaxing(Stepper):
     def __init__(self, cells: Cells, start: State, tolerance: float, strict_from: float, lenience: float) -> None:
         super().__init__(start.masses, tolerance, strict_from, lenience)
         self._cells, self._state, self._trial = cells, start, start
-        self._bearable = ENERGY_ERROR * start.distance
+        self._bearable, self._resting = ENERGY_ERROR * start.distance, AT_REST
         self._reframe(start.masses.copy())
-        self._size = StepSize(self._newton.time_to_lose(self._history.latest.copy(), 0.2 * math.sqrt(tolerance)))
+        self._size = self._first_size()
+
+    def _first_size(self) -> StepSize:
+        return StepSize(self._newton.time_to_lose(self._history.latest.copy(), 0.2 * math.sqrt(self._tolerance)))
+
+    def through(self, ticks: list[float]) -> Iterator[Progress]:
+        """Steps end on each of `ticks`, unless those lie closer than the steps need to and the flow has no fronts."""
+        passing = len(ticks) >= MANY and not self._cells.divergence.degenerate
+        for tick, following in zip(ticks, [*ticks[1:], math.inf], strict=True):
+            while self.time < tick:
+                close = following - tick < self._size.length and self._size.order > 1
+                if passing and close and self._state.distance > self._resting:
+                    passing = yield from self._pass(ticks)
+                else:
+                    yield self.advance(tick)
+
+    def _pass(self, ticks: list[float]) -> Generator[Progress, None, bool]:
+        """A step of its own length, and the states on its way from the formula's polynomial.
+
+        If one of those is out of the order of the energies, the steps start afresh from the last, and this is False.
+        """
+        order, last = self._size.order, replace(self._state, masses=self._state.masses.copy())
+        self._bearable = min(self._bearable, self._tolerance / 15)  # the polynomial forgets none of a local error
+        self.step(ticks[-1])
+        coming = ticks[bisect_left(ticks, self.time * (1 - 1e-13))]
+        self.time = coming if coming < self.time * (1 + 1e-13) else self.time
+        cells, end = self._cells, replace(self._state, time=self.time)
+        self._state = end
+        for tick in ticks[bisect_right(ticks, last.time) : bisect_left(ticks, end.time)]:
+            self._history.predict(tick - end.time, min(order, len(self._history) - 1))
+            state, cost = cells.settle(tick, self._history.trial.copy(), last)
+            if cost or state.divergence < end.divergence:
+                self._history, self._state, self.time = History(last.masses), last, last.time
+                self._size = StepSize(min(self._first_size().length, (tick - last.time) / 100))
+                return False
+            yield cells.progress(last := state, tick, self.error.norm, 0)
+        yield cells.progress(end, coming, self.error.norm, self.iterations)
+        return True
 
     def advance(self, goal: float) -> Progress:
-        if self._state.distance <= AT_REST:
+        if self._state.distance <= self._resting:
             self._state, self.time, self.iterations = self._cells.rest(goal), goal, 0
         else:
             self.step(goal)
@@ -78,6 +116,8 @@ class _Relaxing(Stepper):
 
     def _settle(self, time: float) -> float:
         self._trial, cost = self._cells.settle(time, self._history.trial, self._state)
+        if cost:  # so near the target, an energy that does not fall shows the floor that round-off sets
+            self._resting = min(100 * AT_REST, self._tolerance / 2)
         return cost
 
     def _bearable_after(self, step: float, local: float) -> float:
