@@ -18,6 +18,7 @@ from wgf.numerics.jit import inline, kernel
 from wgf.problem.arrays import Array
 
 Sites = NDArray[np.int32]
+Indices = NDArray[np.int64]
 
 NOBODY = -1
 FAR = 1e30
@@ -27,7 +28,8 @@ BITE = 1e-6  # cells: how far a site that is lowered reaches into the mass
 class Edges(NamedTuple):
     """Segments s = a + b t, for t from t0 to t1, between a cell at lower s and one at higher s.
 
-    They come row by row, from the last. An edge with NOBODY on one side lies at infinity.
+    They come row by row, from the last. One with NOBODY at higher s lies at infinity. Those at minus
+    infinity are left out.
     """
 
     sites: Sites  # (edge, 4): the row and column of the lower cell, then of the higher
@@ -43,11 +45,17 @@ class Joins(NamedTuple):
 
 def diagram(potential: Array, alpha: float, beta: float, low: float, high: float) -> tuple[Edges, Joins]:
     """The diagram for t from `low` to `high`. A site of infinite potential takes no part."""
-    room = 3 * potential.size + 64
+
+    def table(width: int) -> tuple[Sites, Array]:
+        """NumPy asks for large pages and Numba does not, so kernels are handed their arrays."""
+        return np.empty((room, width), np.int32), np.empty((room, width))
+
+    room, starts = 3 * potential.size + 64, np.zeros(len(potential) + 1, np.int64)
     while True:
-        starts, sites, lines = _left_boundaries(potential, alpha, beta, low, high, room)
-        if starts[-1] < room:
-            edges, joins, count, join_count = _visible(starts, sites, lines, low, room)
+        pieces = table(3)
+        if _left_boundaries(potential, alpha, beta, low, high, starts, *pieces):
+            edges, joins = table(4), table(3)
+            count, join_count = _visible(starts, *pieces, low, *edges, *joins, np.empty((2, room), np.int32))
             if count < room:
                 return Edges(edges[0][:count], edges[1][:count]), Joins(joins[0][:join_count], joins[1][:join_count])
         room *= 2
@@ -76,15 +84,14 @@ def _strips(row: Array, beta: float, low: float, high: float, columns: Sites, en
 
 @kernel
 def _left_boundaries(
-    potential: Array, alpha: float, beta: float, low: float, high: float, room: int
-) -> tuple[NDArray[np.int64], Sites, Array]:
-    """For each row, the s from which it beats all earlier rows, in pieces of t.
+    potential: Array, alpha: float, beta: float, low: float, high: float, starts: Indices, sites: Sites, lines: Array
+) -> bool:
+    """For each row, the s from which it beats all earlier rows, in pieces of t. Returns whether there was room.
 
     A piece has its own column and the row and column that it takes over from, and a, b and its end.
     """
     rows, width = potential.shape
-    starts, cursors = np.zeros(rows + 1, np.int64), np.zeros(rows, np.int64)
-    sites, lines = np.empty((room, 3), np.int32), np.empty((room, 3))
+    cursors = np.empty(rows, np.int64)
     columns, ends = np.empty(width, np.int32), np.empty(width)
     rivals, untils = np.empty(rows + 1, np.int64), np.empty(rows + 1)  # a stack: whom to meet, and up to which t
     count, top = 0, NOBODY
@@ -121,49 +128,47 @@ def _left_boundaries(
                         continue
                 last = count - 1
                 if last < starts[i] or sites[last, 0] != j or sites[last, 1] != k or sites[last, 2] != m:
-                    if count == room - 1:
-                        starts[-1] = room
-                        return starts, sites, lines
+                    if count == len(sites):
+                        return False
                     sites[count, 0], sites[count, 1], sites[count, 2] = j, k, m
                     lines[count, 0], lines[count, 1] = a, b
                     count += 1
                 lines[count - 1, 2] = t = until
         starts[i + 1] = count
         top = i if strips else top
-    return starts, sites, lines
+    return True
 
 
 @kernel
 def _visible(
-    starts: NDArray[np.int64], sites: Sites, lines: Array, low: float, room: int
-) -> tuple[tuple[Sites, Array], tuple[Sites, Array], int, int]:
-    """Walk back from the last row, keeping the skyline of edges beyond which the plane is shared out."""
-    edge_sites, edge_lines = np.empty((room, 4), np.int32), np.empty((room, 4))
-    join_sites, join_lines = np.empty((room, 3), np.int32), np.empty((room, 3))
-    skyline, following = np.empty(room, np.int32), np.empty(room, np.int32)
+    starts: Indices,
+    sites: Sites,
+    lines: Array,
+    low: float,
+    edge_sites: Sites,
+    edge_lines: Array,
+    join_sites: Sites,
+    join_lines: Array,
+    skylines: Sites,
+) -> tuple[int, int]:
+    """Walk back from the last row, keeping the skyline of edges beyond which the plane is shared out.
+
+    Returns the numbers of edges and joins. As many edges as there is room for means that it ran out.
+    """
+    room, skyline, following = len(edge_sites), skylines[0], skylines[1]
     count = joins = size = 0
     for i in range(len(starts) - 2, -1, -1):
         if not count:
+            t = low
             for piece in range(starts[i], starts[i + 1]):
-                t = lines[piece - 1, 2] if piece > starts[i] else low
-                _set(
-                    edge_sites[count],
-                    edge_lines[count],
-                    i,
-                    sites[piece, 0],
-                    NOBODY,
-                    NOBODY,
-                    FAR,
-                    0.0,
-                    t,
-                    lines[piece, 2],
-                )
-                skyline[count] = count
+                end = lines[piece, 2]
+                _set(edge_sites, edge_lines, count, (i, sites[piece, 0], NOBODY, NOBODY), (FAR, 0.0, t, end))
+                skyline[count], t = count, end
                 size = count = count + 1
         piece, fresh, made = starts[i], 0, NOBODY
         for position in range(size):
             right = skyline[position]
-            if edge_sites[right, 0] != i:
+            if right == NOBODY or edge_sites[right, 0] != i:
                 following[fresh], made = right, NOBODY
                 fresh += 1
                 continue
@@ -172,27 +177,32 @@ def _visible(
                 while lines[piece, 2] <= t:
                     piece += 1
                 j, a, b, end = sites[piece, 0], lines[piece, 0], lines[piece, 1], min(until, lines[piece, 2])
+                bounded = sites[piece, 1] != NOBODY
                 if made == piece:
-                    edge_lines[count - 1, 3] = t = end
+                    if bounded:
+                        edge_lines[count - 1, 3] = end
+                    t = end
                     continue
-                if count == room - 1:
-                    return (edge_sites, edge_lines), (join_sites, join_lines), room, 0
+                if max(count, joins, fresh + size - position) >= room:
+                    return room, 0
                 if made != NOBODY and sites[made, 0] != j:
                     join_sites[joins, 0], join_sites[joins, 1], join_sites[joins, 2] = i, sites[made, 0], j
                     join_lines[joins, 0], join_lines[joins, 1] = t, a + b * t
                     join_lines[joins, 2] = edge_lines[right, 0] + edge_lines[right, 1] * t
                     joins += 1
-                _set(edge_sites[count], edge_lines[count], sites[piece, 1], sites[piece, 2], i, j, a, b, t, end)
-                following[fresh], made, t = count, piece, end
-                fresh, count = fresh + 1, count + 1
+                following[fresh] = count if bounded else NOBODY
+                if bounded:
+                    _set(edge_sites, edge_lines, count, (sites[piece, 1], sites[piece, 2], i, j), (a, b, t, end))
+                    count += 1
+                made, t, fresh = piece, end, fresh + 1
         skyline, following, size = following, skyline, fresh
-    return (edge_sites, edge_lines), (join_sites, join_lines), count, joins
+    return count, joins
 
 
 @inline
-def _set(sites: Sites, line: Array, i: int, j: int, k: int, m: int, a: float, b: float, t0: float, t1: float) -> None:
-    sites[0], sites[1], sites[2], sites[3] = i, j, k, m
-    line[0], line[1], line[2], line[3] = a, b, t0, t1
+def _set(sites: Sites, lines: Array, edge: int, cells: tuple[int, ...], line: tuple[float, ...]) -> None:
+    sites[edge, 0], sites[edge, 1], sites[edge, 2], sites[edge, 3] = cells
+    lines[edge, 0], lines[edge, 1], lines[edge, 2], lines[edge, 3] = line
 
 
 @kernel

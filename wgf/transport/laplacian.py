@@ -4,7 +4,6 @@ import math
 from collections.abc import Callable
 
 import numpy as np
-from numpy.typing import NDArray
 
 from wgf.numerics.gmres import gmres
 from wgf.numerics.hops import Hops
@@ -20,11 +19,14 @@ class Laplacian:
         """`damping` adds the Laplacian that so much mass at rest would have."""
         self._lattice = lattice = partition.lattice
         origin, joins, (alpha, beta) = partition.origin, partition.joins, lattice.prices
-        faces, detours = _damping(damping, lattice.prices, lattice.periodic), np.zeros((2, *lattice.shape))
+        faces, detours, sites = np.zeros((2, *lattice.shape)), np.zeros((2, *lattice.shape)), partition.edges.sites
+        pairs, weights = np.empty((len(sites), 2), np.int32), np.empty(len(sites))
+        _add_damping(damping, lattice.prices, lattice.periodic, faces)
         _add_joins(joins.sites, partition.source.across(joins.lines, origin), beta, faces, *origin)
-        self._oblique = _add_edges(partition.edges.sites, partition.integrals, alpha, faces, detours, *origin)
+        count = _add_edges(sites, partition.integrals, alpha, faces, detours, pairs, weights, *origin)
+        self._oblique = pairs[:count], weights[:count]
         self._straight = self._hops(faces)
-        self._near = self._hops(faces + detours) if len(self._oblique[0]) else self._straight
+        self._near = self._hops(faces + detours) if count else self._straight
         self.diagonal = self._near.rates.sum((0, 1))
 
     def gains(self, change: Array, besides: Array) -> Array:
@@ -61,74 +63,67 @@ class Laplacian:
 
 
 @kernel
-def _damping(masses: Array, prices: tuple[float, ...], periodic: tuple[bool, ...]) -> Array:
+def _add_damping(masses: Array, prices: tuple[float, ...], periodic: tuple[bool, ...], faces: Array) -> None:
     (alpha, beta), (wraps_s, wraps_t) = prices, periodic
     rows, columns = masses.shape
-    faces = np.zeros((2, rows, columns))
     for i in range(rows):
         for j in range(columns):
             if wraps_s or i < rows - 1:
-                faces[0, i, j] = (masses[i, j] + masses[i + 1 - rows, j]) / (4 * alpha)
+                faces[0, i, j] += (masses[i, j] + masses[i + 1 - rows, j]) / (4 * alpha)
             if wraps_t or j < columns - 1:
-                faces[1, i, j] = (masses[i, j] + masses[i, j + 1 - columns]) / (4 * beta)
-    return faces
+                faces[1, i, j] += (masses[i, j] + masses[i, j + 1 - columns]) / (4 * beta)
 
 
 @inline
 def _lay(faces: Array, axis: int, i: int, j: int, length: int, weight: float) -> None:
     """Spread a link over the faces from (i, j) along `axis`, as resistances in series."""
+    rows, columns = faces.shape[1:]
     for k in range(min(length, 0), max(length, 0)):
-        faces[axis, wrap(i + k * (1 - axis), faces.shape[1]), wrap(j + k * axis, faces.shape[2])] += weight * abs(
-            length
-        )
+        faces[axis, wrap(i + k * (1 - axis), rows), wrap(j + k * axis, columns)] += weight * abs(length)
 
 
 @kernel
 def _add_joins(sites: Sites, crossed: Array, beta: float, faces: Array, first_row: int, first_column: int) -> None:
     for join in range(len(sites)):
         if crossed[join] > 0:
-            length = sites[join, 2] - sites[join, 1]
-            _lay(
-                faces,
-                1,
-                sites[join, 0] - first_row,
-                sites[join, 1] - first_column,
-                length,
-                crossed[join] / (2 * beta * length),
-            )
+            i, j, length = sites[join, 0] - first_row, sites[join, 1] - first_column, sites[join, 2] - sites[join, 1]
+            _lay(faces, 1, i, j, length, crossed[join] / (2 * beta * length))
 
 
 @kernel
 def _add_edges(
-    sites: Sites, integrals: Array, alpha: float, faces: Array, detours: Array, first_row: int, first_column: int
-) -> tuple[NDArray[np.int32], Array]:
-    """Returns the oblique links. The preconditioner has them as `detours` round both corners."""
-    rows, columns = faces.shape[1:]
-    pairs, weights, count = np.empty((len(sites), 2), np.int32), np.empty(len(sites)), 0
+    sites: Sites,
+    integrals: Array,
+    alpha: float,
+    faces: Array,
+    detours: Array,
+    pairs: Sites,
+    weights: Array,
+    first_row: int,
+    first_column: int,
+) -> int:
+    """Oblique links go to `pairs` and `weights`, and are counted. The preconditioner has them as `detours`."""
+    (rows, columns), count = faces.shape[1:], 0
     for edge in range(len(sites)):
         if not integrals[edge, 1] > 0:
             continue
-        i, j, k, m = (
-            sites[edge, 0] - first_row,
-            sites[edge, 1] - first_column,
-            sites[edge, 2] - first_row,
-            sites[edge, 3] - first_column,
-        )
+        i, j = sites[edge, 0] - first_row, sites[edge, 1] - first_column
+        k, m = sites[edge, 2] - first_row, sites[edge, 3] - first_column
         weight = integrals[edge, 1] / (2 * alpha * (k - i))
         if j == m:
             _lay(faces, 0, i, j, k - i, weight)
             continue
-        for row, column in ((i, j), (k, m)):
+        for row, column in ((i, j), (k, m)):  # round both corners
             _lay(detours, 0, i, column, k - i, weight / 2)
             _lay(detours, 1, row, j, m - j, weight / 2)
         pairs[count, 0] = wrap(i, rows) * columns + wrap(j, columns)
         pairs[count, 1], weights[count] = wrap(k, rows) * columns + wrap(m, columns), weight
         count += 1
-    return pairs[:count], weights[:count]
+    return count
 
 
 @kernel
-def _exchange(pairs: NDArray[np.int32], weights: Array, x: Array, gained: Array) -> None:
+def _exchange(pairs: Sites, weights: Array, x: Array, gained: Array) -> None:
     for link in range(len(weights)):
         flux = weights[link] * (x[pairs[link, 0]] - x[pairs[link, 1]])
         gained[pairs[link, 0]] -= flux

@@ -18,7 +18,7 @@ GAUSS = 0.5 / math.sqrt(3)
 
 class Source:
     def __init__(self, masses: Array, periodic: tuple[bool, ...]) -> None:
-        self._cells = _reconstruct(masses, *periodic)
+        self._cells = _reconstruct(masses, *periodic, np.zeros((*masses.shape, 5)))
         self.occupied = [masses.sum(1 - axis) > 1e-10 / masses.shape[axis] for axis in range(2)]  # rows, columns
 
     def along(self, lines: Array, origin: tuple[int, ...]) -> Array:
@@ -29,7 +29,7 @@ class Source:
 
     def across(self, lines: Array, origin: tuple[int, ...]) -> Array:
         """For each join, ∫ q ds."""
-        return _across(self._cells, lines, *origin)
+        return _across(self._cells, lines, np.zeros(len(lines)), *origin)
 
     def centroids(self, axis: int) -> Array:
         """How far each cell's centre of mass lies from its centre."""
@@ -37,17 +37,17 @@ class Source:
 
     def moments(self, edges: Edges, origin: tuple[int, ...], shape: tuple[int, ...]) -> Array:
         """∫ q (1, s, s², t, t²) over the cell of each of the sites in `shape`, with s and t from the box's middle."""
-        return _moments(self._cells, *edges, np.zeros((*shape, 5)), *origin)
+        sums = _weighted_sums(self._cells, np.zeros((*self._cells.shape[:2], 4)))
+        return _moments(self._cells, sums, *edges, np.zeros((*shape, 5)), *origin)
 
 
 @kernel
-def _reconstruct(masses: Array, wraps_s: bool, wraps_t: bool) -> Array:
+def _reconstruct(masses: Array, wraps_s: bool, wraps_t: bool, cells: Array) -> Array:
     """Each cell's mass, slope in s and slope in t, then the sums of the first and the last over lower s.
 
     The slopes are monotonised central ones, cut back where a corner would be negative.
     """
     rows, columns = masses.shape
-    cells = np.zeros((rows, columns, 5))
     for i in range(rows):
         k = _middle(i, rows, wraps_s)
         for j in range(columns):
@@ -128,11 +128,10 @@ def _weighted(level: float, slope: float, centre: float, s: float) -> tuple[floa
     return centre * mass + first, centre * (centre * mass + 2 * first) + second
 
 
-@inline
-def _weighted_sums(cells: Array) -> Array:
+@kernel
+def _weighted_sums(cells: Array, sums: Array) -> Array:
     """Of s q and s² q over lower s: their values at a column's centre, then their slopes in t."""
     rows, columns = cells.shape[:2]
-    sums = np.zeros((rows, columns, 4))
     for i in range(rows - 1):
         for j in range(columns):
             centre = i - (rows - 1) / 2
@@ -143,8 +142,10 @@ def _weighted_sums(cells: Array) -> Array:
 
 
 @reduction
-def _moments(cells: Array, sites: Sites, lines: Array, moments: Array, first_s: int, first_t: int) -> Array:
-    (rows, columns), sums = cells.shape[:2], _weighted_sums(cells)
+def _moments(
+    cells: Array, sums: Array, sites: Sites, lines: Array, moments: Array, first_s: int, first_t: int
+) -> Array:
+    rows, columns = cells.shape[:2]
     for edge in range(len(lines)):
         b, t, end = lines[edge, 1], lines[edge, 2] - first_t, lines[edge, 3] - first_t
         a = lines[edge, 0] + b * first_t - first_s
@@ -174,9 +175,8 @@ def _moments(cells: Array, sites: Sites, lines: Array, moments: Array, first_s: 
 
 
 @kernel
-def _across(cells: Array, lines: Array, first_s: int, first_t: int) -> Array:
+def _across(cells: Array, lines: Array, integrals: Array, first_s: int, first_t: int) -> Array:
     rows, columns = cells.shape[:2]
-    integrals = np.zeros(len(lines))
     for join in range(len(lines)):
         t = lines[join, 0] - first_t
         j = min(int(t + 0.5), columns - 1)
