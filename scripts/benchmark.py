@@ -9,11 +9,11 @@ A time is the best of five warm runs, or of as many as fit in ten seconds. Run n
 
 import argparse
 
-from races import equations, finite_volume, jko, particles, scaling, spectral
+from races import equations, finite_volume, jko, particles, scaling, spectral, sweep
 from races.race import HEADER, report
 
 RACES = {**finite_volume.RACES, **spectral.RACES, **jko.RACES, **particles.RACES, **equations.RACES}
-MEASURES = {**scaling.MEASURES, **jko.MEASURES}
+MEASURES = {**scaling.MEASURES, **jko.MEASURES, **sweep.MEASURES}
 
 
 def main() -> int:

@@ -7,16 +7,22 @@ import sys
 import tempfile
 import time
 from collections.abc import Iterator
+from concurrent.futures import ThreadPoolExecutor
 from functools import partial
 from pathlib import Path
 from typing import Any
 
+import numpy as np
+
 import wgf
 from races.race import best_time
+from wgf.numerics.hops import Hops
+from wgf.numerics.threads import by_strips
 from wgf.problem.divergences import NAMED
 
 Rows = Iterator[tuple[str, str]]
 
+COMMAND = Path(sys.executable).with_name("wgf")
 # A child's peak memory starts from its parent's, so a small process stands in between.
 WATCHER = """import resource, subprocess, sys
 subprocess.run(sys.argv[1:], capture_output=True, check=True)
@@ -36,7 +42,7 @@ def command(experiment: dict[str, Any], folder: str, **environment: str) -> tupl
     """The seconds and the peak gigabytes of one `wgf run`, whose result is run.h5 in `folder`."""
     source = Path(folder, "run.yaml")
     source.write_text(json.dumps(experiment))
-    words = [Path(sys.executable).with_name("wgf"), "run", source, "-o", source.with_suffix(".h5"), "--force"]
+    words = [COMMAND, "run", source, "-o", source.with_suffix(".h5"), "--force"]
     start = time.perf_counter()
     peak = subprocess.check_output([sys.executable, "-c", WATCHER, *words], env=os.environ | environment)
     return time.perf_counter() - start, int(peak) * 1024 / 1e9
@@ -71,4 +77,36 @@ def large() -> Rows:
             )
 
 
-MEASURES = {measure.__name__: measure for measure in (small, process, large)}
+def start() -> Rows:
+    for name, words in (("import wgf", [sys.executable, "-c", "import wgf"]), ("wgf --help", [COMMAND, "--help"])):
+        yield f"`{name}`", f"{best_time(partial(subprocess.check_output, words))[0]:.2f} s"
+
+
+def crowded() -> Rows:
+    """What a run loses to another on the same cores."""
+    flow = gaussians("hellinger", 2, 700)
+    for method in ("finite-volume", "particles"):
+        solver = {"method": method} | ({"count": 400_000} if method == "particles" else {})
+        with tempfile.TemporaryDirectory() as one, tempfile.TemporaryDirectory() as other, ThreadPoolExecutor() as pool:
+            run = partial(command, flow | {"solver": solver})
+            alone, together = min(run(one)[0] for _ in range(2)), max(pool.map(run, (one, other)))[0]
+        yield (
+            f"two `wgf run` at once, 700² cells, `{method}`",
+            f"{together / alone:.1f}x the {alone:.1f} s of one alone",
+        )
+
+
+def stencil() -> Rows:
+    """total += A s moves seven numbers a cell, and a += b three. Both use every thread, on arrays beyond the cache."""
+    grid = wgf.Grid((0, 1), (0, 1), cells=3000)
+    hops, (s, total) = Hops.scharfetter_gummel(np.zeros(grid.shape), grid, 1), np.ones((2, *grid.shape))
+    a, b = np.ones((2, 9000, 3000))
+    reached = 56 * s.size / best_time(lambda: hops.add_to(total, s))[0]
+    most = 24 * a.size / best_time(lambda: by_strips(lambda i, j: np.add(a[i:j], b[i:j], out=a[i:j]), a.shape))[0]
+    yield (
+        "the stencil, 3000² cells",
+        f"{reached / 1e9:.0f} GB/s, {reached / most:.0%} of the {most / 1e9:.0f} GB/s of a += b",
+    )
+
+
+MEASURES = {measure.__name__: measure for measure in (small, start, process, large, crowded, stencil)}

@@ -2,6 +2,7 @@
 
 import tempfile
 import time
+from collections.abc import Iterator
 from pathlib import Path
 
 import numpy as np
@@ -20,8 +21,8 @@ EXPERIMENT = {
 }
 
 
-def measure() -> tuple[float, float]:
-    """The seconds in turn, and those of the sweep, with its checks, the start of its processes and its figure."""
+def sweep() -> Iterator[tuple[str, str]]:
+    """The sweep is timed with its checks, the start of its processes and its figure."""
     barriers = np.linspace(2.5, 3.5, RUNS).tolist()
     wgf.run(EXPERIMENT)
     with tempfile.TemporaryDirectory() as folder:
@@ -33,4 +34,8 @@ def measure() -> tuple[float, float]:
         end = time.perf_counter()
     if not outcome.complete:
         raise RuntimeError(f"the sweep failed:\n{outcome}")
-    return between - start, end - between
+    in_turn, swept = between - start, end - between
+    yield f"a sweep of {RUNS} runs", f"{swept:.1f} s, {in_turn / swept:.2f}x as fast as in turn"
+
+
+MEASURES = {"sweep": sweep}
