@@ -49,7 +49,7 @@ class Backward(ABC):
 
     def _restart(self) -> None:
         """Forget the past."""
-        self._history, self._last = History((self._weights * self.unknown).ravel()), 0.0
+        self._history, self._last, self._last_order = History((self._weights * self.unknown).ravel()), 0.0, 1
         self._size = StepSize(max(self._first, 1e-11 * self.time))
 
     @abstractmethod
@@ -109,12 +109,15 @@ class Backward(ABC):
             change = history.trial - history.latest
             errors = {1: self._norm(change, float(np.abs(change).sum())) * min(step * self._most_outflow, 1)}
         else:
-            orders = [k for k in (order - 1, order, order + 1) if 1 <= k <= HIGHEST_ORDER and k < len(history)]
+            # An order is kept for two steps, or the kinks of switching to and fro would pass for errors.
+            near = (order - 1, order, order + 1) if order == self._last_order else (order,)
+            orders = [k for k in near if 1 <= k <= HIGHEST_ORDER and k < len(history)]
             errors = {k: self._norm(self._scratch, history.local_error(step, k, self._scratch)) for k in orders}
         if not errors[order] <= 3 * self._allowance:
             self._stumbles += bool(stiff and errors[order] > 0.01 * np.abs(history.trial - history.latest).sum())
             return step * max(1e-3, 0.8 * (self._allowance / errors[order]) ** (1 / (order + 1)))
         history.accept(step)
+        self._last_order = order
         self._size.accept(step, errors, self._allowance, self._rotating)
         self.time, self.unknown, self._last, self._failures = time, solved, step, max(self._failures - 0.1, 0)
         return None

@@ -30,7 +30,7 @@ TWIN_MODES = 0.84
 TWIN_TOLERANCE = 5
 HOPELESS_TAIL = 30  # tolerances, beyond which it takes no twin to tell that a run has failed
 SCOUT_TOLERANCE = 3e-4
-COSTLY = 110**2  # modes, beyond which rough runs first tell whether more would do
+COSTLY = {1: 1500, 2: 110**2}  # modes, beyond which rough runs first tell whether more would do
 STALLED = "mass moves so slowly, as over a high barrier, that round-off swamps the long steps to the end time"
 
 
@@ -41,6 +41,7 @@ class Plan:
     step_tolerance: float
     failures: int = 0
     stalled: bool = False
+    lost_at: float = 0.0  # the time at which the plan before lost a front
 
 
 class Refinement(ABC, Generic[AnyRun]):
@@ -179,11 +180,19 @@ class Refinement(ABC, Generic[AnyRun]):
         digits = -math.log(min(max(error if error < np.inf else worst, self._tolerance), 0.1))
         margin = 1.0 if error == max(run.tails) else 1.1  # a tail overstates the error
         factor = min(max(-margin * math.log(self._tolerance / 3) / digits, 1.25 + 0.2 * plan.failures), 2)
-        if error == np.inf and math.prod(grown(factor)) > COSTLY and not self._scouted:
-            factor, self._scouted = (yield from self._scout(plan, factor)), True
-        if not self._allowed(replace(plan, shape=grown(factor))):
+        lost_at = run.time if error == np.inf and run.has_front else 0.0
+        better = replace(plan, shape=grown(factor), failures=plan.failures + 1, lost_at=lost_at)
+        hopeless = bool(lost_at and plan.lost_at) and self._falls_short(plan, better, run)
+        if error == np.inf and math.prod(better.shape) > COSTLY[self._grid.ndim] and not (self._scouted or hopeless):
+            better, self._scouted = replace(better, shape=grown((yield from self._scout(plan, factor)))), True
+        if hopeless or not self._allowed(better):
             raise modes.refusal(run.trouble(), "Try a smaller box or a looser tolerance")
-        return replace(plan, shape=grown(factor), failures=plan.failures + 1)
+        return better
+
+    def _falls_short(self, plan: Plan, better: Plan, run: AnyRun) -> bool:
+        """Is the `better` plan the last, and would it lose the front too soon, by what the plan before gained?"""
+        last = not self._allowed(replace(better, shape=modes.scaled(better.shape, [1.5] * self._grid.ndim)))
+        return last and run.time * (run.time / plan.lost_at) ** 1.5 < self._times[self._output.done] * run.clock
 
     def _scout(self, plan: Plan, guess: float) -> Generator[Busy, None, float]:
         """How many times more modes the whole flow needs, by the tails of rough runs on half and on all."""
@@ -191,7 +200,7 @@ class Refinement(ABC, Generic[AnyRun]):
         for share in (0.5, 1):
             scout = self._companion(plan, share, SCOUT_TOLERANCE, None)
             try:
-                for t in self._times[[self._output.done, -1]].tolist():
+                for t in np.unique(self._times[[self._output.done, -1]]).tolist():
                     yield from scout.advance(t * scout.clock, 0.1 / share**2)
                 tails.append(max(*scout.worst_tails, self._tolerance))
             except UnresolvedError:
@@ -199,4 +208,4 @@ class Refinement(ABC, Generic[AnyRun]):
         # In doublings. Each gains twice the digits of the last, but at a front only as many.
         gain, lacking = max(math.log(tails[0] / tails[1]), 0.1), math.log(tails[1] / (30 * self._tolerance))
         factor = 2 ** min(lacking / gain, 10) if scout.has_front else 1 + 0.5 * lacking / gain
-        return max(factor, guess) if tails[1] > SCOUT_TOLERANCE else min(max(factor, 1.25), guess)
+        return max(factor, guess) if scout.has_front or tails[1] > SCOUT_TOLERANCE else min(max(factor, 1.25), guess)

@@ -1,5 +1,6 @@
 """The flow on one set of modes, stepped by whichever integrator suits it, with a watch on the tail of its series."""
 
+import math
 from abc import ABC, abstractmethod
 from collections.abc import Iterator
 from typing import Self, TypeVar
@@ -14,7 +15,7 @@ from wgf.problem.arrays import Array
 
 class Run(ABC):
     _patience: float  # the time after which no layer counts as brief
-    _degenerate: bool  # does diffusion die away with the density?
+    _degenerate: bool  # is there no diffusion where the density vanishes?
     least_ratio = 0.2  # of its error to its twin's
 
     def __init__(self, space: Space, start: Array, clock: float) -> None:
@@ -61,12 +62,14 @@ class Run(ABC):
                 yield Busy()
 
     def _weight(self, goal: float) -> float:
-        """A brief layer, as where the start is not level at a wall, does little harm. A front stays."""
-        return 1.0 if self.has_front else min(self.time / min(goal, self._patience), 1) ** 2
+        """A brief layer, as where the start is not level at a wall, does little harm. A front does more."""
+        if self.has_front:
+            return math.sqrt(self.time / goal)
+        return min(self.time / min(goal, self._patience), 1) ** 2
 
     @property
     def has_front(self) -> bool:
-        """Does diffusion that dies away with the density meet a vacuum, as far as the series can tell?"""
+        """Does the density meet a vacuum, as far as the series can tell, with no diffusion to smooth its edge?"""
         return self._degenerate and self.q.min() < 0
 
     def take_steps(self) -> list[tuple[float, dict[str, float]]]:

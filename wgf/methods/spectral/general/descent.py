@@ -49,7 +49,6 @@ class Descent(Law):
         self._mobility_field = problem.mobility and smoothed(problem.mobility, space.grid, 0.0)
         self.convolution = Convolution(kernel, space, problem.mass) if kernel else None
         self.linear = not (kernel or problem.fisher_rao) and all(term.divergence.linear for term in self.terms)
-        self.degenerate = bool(self.terms and problem.wasserstein) and not self.diffuses(0)
         self._mobility = self.conductance(0, space.positions, 0.0)
         for term in self.terms:
             if not signed(term.divergence):

@@ -47,7 +47,6 @@ class State:
 
 class Law(ABC):
     linear = True
-    degenerate = False  # is there diffusion, but only such as dies away with the density?
     floor: Array | None = None  # below which the density has no pressure
 
     def __init__(self, problem: Problem, space: Space) -> None:

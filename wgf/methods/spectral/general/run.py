@@ -45,7 +45,8 @@ class GeneralRun(Run):
             else Stepper(self.transport, self.q, tolerance, end)
         )
         self._end, self._count, self._milestone = end, 0, 0.0
-        self._patience, self._degenerate = 100 / self.stepper.speed, law.degenerate
+        self._patience = 100 / self.stepper.speed
+        self._degenerate = bool(law.problem.wasserstein) and not any(map(law.diffuses, range(self.q.ndim)))
         self._heights, self._most = np.zeros(self.q.shape), self.q
         self._look(0.0)
 

@@ -26,7 +26,9 @@ class Stepper(Backward):
         # About the rate at which the start changes, if it has features a few nodes wide.
         speed = float((space.weights * np.minimum(start * self._outflow, 1e6 * np.median(self._outflow))).sum())
         self.speed = speed / max(space.shape) + self._law.problem.fisher_rao + 1 / end or 1.0
-        self.ledger, self._instability, self._rotating = np.zeros(2 * start.ndim + 1), 0.0, self._law.problem.rotates
+        self.ledger, self._instability = np.zeros(2 * start.ndim + 1), 0.0
+        # Without diffusion, the ripples of a series are carried along undamped, as in a rotation.
+        self._rotating = self._law.problem.rotates or not all(map(self._law.diffuses, range(start.ndim)))
         self._timed = self._law.timed
         super().__init__(space.weights, start, tolerance, self.speed)
 
