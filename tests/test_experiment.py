@@ -145,6 +145,13 @@ def test_a_change_of_method_leaves_the_other_one_s_options_behind():
     assert "not known" in message(read, PLAIN | {"solver": {"cont": 50}}, ["solver.method=jko"])
 
 
+def test_an_override_keeps_the_rest_of_a_short_form():
+    domain = {"x": [0, 1], "y": [0, 1], "cells": 8, "boundary": "periodic"}
+    experiment = read(PLAIN | {"domain": domain, "time": [0.1, 1]}, ["domain.boundary.x=absorbing", "time.end=2"])
+    assert experiment.config["domain"]["boundary"] == {"x": "absorbing", "y": "periodic"}
+    assert experiment.times.tolist() == [0, 0.1, 1, 2]
+
+
 def test_a_key_with_an_undecoded_byte():
     assert "not UTF-8" in message(read, PLAIN, ["domain.c\udce9lls=8"])
 
@@ -275,7 +282,8 @@ def test_file_that_is_no_experiment(write, content, clue):
         ("solver.count=9", "an option of particles, not of finite-volume"),
         ("initial=“x^2”", "straight quotes"),
         pytest.param("time" + ".a" * 2000 + "=1", "30 parts", id="deep"),
-        pytest.param(f"domain.x.{'1' * 5000}=1", "domain.x", id="long index"),
+        pytest.param(f"domain.x.{'1' * 5000}=1", "no such item", id="long index"),
+        ("domain.x.low=1", "count from 0"),
     ],
 )
 def test_fault_in_an_override_is_placed_there(write, setting, clue):

@@ -60,7 +60,7 @@ class Document:
         try:
             if len(key) > yaml_text.DEEPEST:
                 raise InputError(f"a key may have {yaml_text.DEEPEST} parts, not {len(key):,}; check its dots")
-            self.data = _replaced(self.data, key, value)
+            self.data = _replaced(_in_full(self.data, key), key, value)
         except InputError as error:
             error.place = place
             raise
@@ -80,15 +80,25 @@ def _parsed(text: bytes, path: Path) -> tuple[Any, dict[Key, str]]:
     return yaml_text.load(text, lambda line: f"{path}:{line}")
 
 
+def _in_full(data: Any, key: Key) -> Any:
+    """With the short form written out that `key` changes a part of, so that its other parts are kept."""
+    match key, data:
+        case ("time", str(), *_), {"time": list() | tuple() as times}:
+            return _replaced(data, key[:1], {"snapshots": times})
+        case ("domain", "boundary", str(), *_), {"domain": {"boundary": str() | list() | tuple() as walls} as domain}:
+            return _replaced(data, key[:2], {axis: walls for axis in "xy" if domain.get(axis) is not None})
+    return data
+
+
 def _replaced(data: Any, key: Key, value: Any) -> Any:
     """A copy of `data` with `value` at `key`. What is not on the way there is shared."""
     if not key:
         return value
     first = key[0]
     with under(first):
-        if not isinstance(first, int):
+        if not isinstance(first, int) and not isinstance(data, list | tuple):
             mapping = data if isinstance(data, Mapping) else {}
             return {**mapping, first: _replaced(mapping.get(first), key[1:], value)}
-        if not isinstance(data, list | tuple) or first >= len(data):
+        if not (isinstance(first, int) and isinstance(data, list | tuple)) or first >= len(data):
             raise InputError("there is no such item; count from 0, or set the whole list")
         return [*data[:first], _replaced(data[first], key[1:], value), *data[first + 1 :]]
