@@ -35,7 +35,7 @@ def torus() -> Race:
         "ETDRK4": lambda: spectral_peers.hellinger_etdrk4(target, start, 1, 90),
     }
     exact = ours(*flow, wgf.Spectral(1e-10))()
-    return Race(ours(*flow, wgf.Spectral(1e-7, modes=256)), peers, distance_from(exact, grid), ACCURACY, 2)
+    return Race(ours(*flow, wgf.Spectral(3e-7, modes=256)), peers, distance_from(exact, grid), ACCURACY, 2)
 
 
 def walls() -> Race:

@@ -11,6 +11,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
+from wgf.numerics.jit import kernel
 from wgf.problem.arrays import Array
 
 Spectrum = NDArray[np.complex128]
@@ -24,10 +25,25 @@ def inverse_fourier(spectrum: Spectrum, length: int) -> Array:
     return _run("FFTW_BACKWARD", spectrum, length)
 
 
-def filtered(values: Array, multiplier: Array) -> Array:
-    """The values whose spectrum, over all the axes, is `multiplier` times theirs."""
-    spectrum = _run("FFTW_FORWARD", values, values.shape[-1], values.ndim) * (multiplier / values.size)
-    return _run("FFTW_BACKWARD", spectrum, values.shape[-1], values.ndim)
+def filtered(values: Array, *multipliers: Array) -> list[Array]:
+    """For each multiplier, the values whose spectrum, over all the axes, is that times theirs."""
+    layout = values.shape[:-1], values.shape[-1], values.ndim, threading.get_ident()
+    forward, backward, results = _plan("FFTW_FORWARD", *layout), _plan("FFTW_BACKWARD", *layout), []
+    forward.input_array[...] = values
+    forward.execute()
+    spectrum, product = (array.reshape(-1).view(float) for array in (forward.output_array, backward.input_array))
+    for multiplier in multipliers:
+        _multiply(spectrum, multiplier.reshape(-1), 1 / values.size, product)
+        backward.execute()
+        results.append(backward.output_array.copy())
+    return results
+
+
+@kernel
+def _multiply(spectrum: Array, multiplier: Array, scale: float, out: Array) -> None:
+    for i in range(len(multiplier)):
+        out[2 * i] = scale * multiplier[i] * spectrum[2 * i]
+        out[2 * i + 1] = scale * multiplier[i] * spectrum[2 * i + 1]
 
 
 def cosine(values: Array, kind: int) -> Array:
@@ -43,8 +59,8 @@ def sine(values: Array, kind: int) -> Array:
 _SHIFTS = {1: "00", 2: "10", 3: "01"}
 
 
-def _run(direction: str, values: Any, length: int, rank: int = 1) -> Any:
-    plan = _plan(direction, values.shape[:-1], length, rank, threading.get_ident())
+def _run(direction: str, values: Any, length: int) -> Any:
+    plan = _plan(direction, values.shape[:-1], length, 1, threading.get_ident())
     plan.input_array[...] = values
     plan.execute()
     return plan.output_array.copy()

@@ -1,4 +1,4 @@
-"""Backward differentiation of orders 1 to 5, and the parts of Newton's method that every flow shares."""
+"""Backward differentiation of orders 1 to 5, and the linear solves that every flow shares."""
 
 import math
 from abc import ABC, abstractmethod
@@ -11,7 +11,7 @@ from wgf.numerics.bdf import HIGHEST_ORDER, History
 from wgf.numerics.gmres import gmres
 from wgf.numerics.step_size import StepSize
 from wgf.problem.arrays import Array
-from wgf.problem.divergences import TINY, Divergence
+from wgf.problem.divergences import TINY
 
 MOST_ITERATIONS = 12
 MOST_PRODUCTS = 30
@@ -150,23 +150,3 @@ class Backward(ABC):
         self._effort += 0.2 * (products / -math.log(reduction) - self._effort)
         self._demand(products == MOST_PRODUCTS or self._effort > SLOW_SOLVE, self.time)
         return scaled, size * (reduction if products < MOST_PRODUCTS else 0.1)
-
-
-def signed(f: Divergence) -> bool:
-    """Can P be continued through 0 as an odd function?"""
-    return bool(f.reach[0] == -np.inf or f.pressure(np.array([-30.0])).ratio[0] > 0)
-
-
-def bent(q: Array, gain: Array, stiffness: Array, exponent: Array | float, signed: bool) -> Array:
-    """Newton's q + gain, moving q + what the step exchanges in a straight line, as the power of q that bends alike."""
-    power = (1 + stiffness * exponent) / (1 + stiffness)
-    old = np.copysign(np.maximum(np.abs(q), TINY), q)
-    if np.abs(relative := gain / old).max() * max(np.abs(power).max(), 1) < 0.01:
-        return q + gain * (1 + (1 - power) / 2 * relative)
-    lean = np.where(np.abs(power) > 1e-9, power, 1e-9) * relative
-    flips = (lean < -1) & signed
-    growth = np.where(flips, np.log(-1 - lean), np.log1p(np.maximum(lean, -1 if signed else -0.999)))
-    growth *= np.where(lean == 0, 0, relative / lean)
-    new = np.where(flips, -old, old) * np.exp(growth if signed else np.maximum(growth, -10))
-    whole = np.abs(gain) * (1 + stiffness)
-    return new.clip(q - whole, q + whole)

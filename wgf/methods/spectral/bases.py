@@ -139,9 +139,6 @@ class Fourier(Basis):
     def _node_slope(self, values: Array) -> Array:
         return fft.inverse_fourier(fft.fourier(values) * (self._slope / self.size), self.size)
 
-    def _bend(self, values: Array) -> Array:
-        return fft.inverse_fourier(fft.fourier(values) * (self._slope**2 / self.size), self.size)
-
     def _to_faces(self, values: Array) -> tuple[Array, Array]:
         spectrum = fft.fourier(values) * self._shift
         return fft.inverse_fourier(spectrum * self._slope, self.size), fft.inverse_fourier(spectrum, self.size)

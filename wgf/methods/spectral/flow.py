@@ -5,13 +5,15 @@ so slow rates are right to the square of the truncation error, and an error in y
 in q, so tails of q/p need not be resolved. A linear flow from so far out that q/√p is huge takes θ = 1.
 """
 
-from functools import reduce
+from functools import cached_property, reduce
 from typing import NamedTuple
 
 import numpy as np
 
+from wgf.methods.spectral.bases import Fourier
 from wgf.methods.spectral.modes import refusal
 from wgf.methods.spectral.space import Space
+from wgf.numerics import fft
 from wgf.numerics.jit import kernel
 from wgf.problem.arrays import Array
 from wgf.problem.densities.base import LogFunction
@@ -55,7 +57,7 @@ class Flow:
             raise refusal("the target is 0 somewhere in the box, so its potential is not smooth")
         # Without walls, and where √p is safe to divide by, L is Schrödinger's operator: a third of the transforms.
         plain = self.theta == 0.5 and all(axis.periodic for axis in space.grid.axes) and self.log_target.min() > -15
-        self._well = self._laplacian(self.lift) / self.lift if plain else None
+        self.well = self._laplacian(self.lift) / self.lift if plain else None
 
     def least_level(self, tolerance: float) -> float:
         """The log p below which a linear flow never brings mass, which Cauchy-Schwarz tells, as ∫ q²/p never rises."""
@@ -74,8 +76,8 @@ class Flow:
 
     def apply(self, y: Array) -> Array:
         """L y."""
-        if self._well is not None:
-            return self._laplacian(y) - self._well * y
+        if self.well is not None:
+            return self._laplacian(y) - self.well * y
         parts = []
         for index, (basis, scale, force) in enumerate(zip(self.space.bases, self.scales, self.forces, strict=True)):
             flux = self._flux(y, index, scale)
@@ -84,7 +86,18 @@ class Flow:
             )
         return reduce(np.add, parts)
 
+    @cached_property
+    def symbol(self) -> Array:
+        """Of the Laplacian on a periodic box, as `fft.filtered` takes it."""
+        *others, last = self.space.shape
+        waves = [*(np.fft.fftfreq(size, 1 / size) for size in others), np.arange(last // 2 + 1)]
+        return reduce(
+            np.add.outer, (-scale * (2 * np.pi * k) ** 2 for k, scale in zip(waves, self.scales, strict=True))
+        )
+
     def _laplacian(self, y: Array) -> Array:
+        if max(y.shape) > Fourier.dense_until:
+            return fft.filtered(y, self.symbol)[0]
         axes = enumerate(zip(self.space.bases, self.scales, strict=True))
         return reduce(np.add, (scale * basis.bend(y.swapaxes(k, -1)).swapaxes(k, -1) for k, (basis, scale) in axes))
 

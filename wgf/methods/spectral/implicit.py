@@ -1,13 +1,17 @@
 """Stiff or nonlinear flows: backward differentiation, with Newton's method and preconditioned GMRES."""
 
 import math
+from collections.abc import Callable
 
 import numpy as np
 
-from wgf.methods.spectral.backward import MOST_ITERATIONS, Backward, bent, signed
+from wgf.methods.spectral.backward import MOST_ITERATIONS, Backward
+from wgf.methods.spectral.filters import Filters
 from wgf.methods.spectral.flow import LEAST_LOG_TARGET, Flow
+from wgf.methods.spectral.newton import bent, signed
 from wgf.methods.spectral.preconditioner import Preconditioner
 from wgf.numerics.hops import Hops
+from wgf.numerics.jit import reduction
 from wgf.problem.arrays import Array
 from wgf.problem.divergences import TINY
 from wgf.problem.grid import Grid
@@ -18,8 +22,11 @@ class Implicit(Backward):
         super().__init__(flow.space.weights, flow.start, tolerance, flow.divergence.curvature)
         self._flow, self._signed, hops = flow, signed(flow.divergence), _hops(flow)
         self._preconditioner = Preconditioner(hops, even=all(flow.space.periodic))
-        self._outflow = hops.rates.sum((0, 1)).reshape(flow.space.shape)
-        self._least_outflow = flow.divergence.curvature * self._outflow.min()
+        outflow = hops.rates.sum((0, 1)).reshape(flow.space.shape)
+        self._least_outflow = flow.divergence.curvature * outflow.min()
+        self._exchange = outflow * flow.lift  # the rate at which a change of y moves q
+        self._to_mass, self._root_weights = self._weights * flow.lift, np.sqrt(self._weights)
+        self._over_lift, self._least_response = 1 / flow.lift, 0.01 * flow.lift.max() / flow.divergence.curvature
 
     def _floor(self, step: float) -> Array:
         """Below this, where P(0) is infinite, diffusion would fill a node in a millionth of the step."""
@@ -34,44 +41,57 @@ class Implicit(Backward):
             q = np.where(np.abs(q - self.q) < 0.5 * np.abs(self.q), q, self.q)
         if not self._signed:
             q = np.maximum(q, self._floor(step))
-        exchange = tau * self._outflow * flow.lift  # what a change of y moves in q
+        exchange, inertia = tau * self._exchange, (1 / tau) * self._over_lift
         now = flow.linearise(q)
         for _ in range(MOST_ITERATIONS):
-            residual = (past - q) / (tau * flow.lift) + flow.apply(now.y)
-            change, error = self._solve_linear(residual, now.response / (tau * flow.lift), now.response, tolerance)
+            residual = (past - q) * inertia + flow.apply(now.y)
+            change, error = self._solve_linear(residual, now.response * inertia, now.response, tolerance)
             gain = now.response * change
             linear_q, linear_y = q + gain, now.y + change
-            q = (
-                linear_q
-                if flow.divergence.linear
-                else bent(q, gain, exchange / now.response, now.exponent, self._signed)
-            )
+            if flow.divergence.linear:
+                q = linear_q
+            else:
+                q = bent(q, gain, exchange / now.response, now.exponent, self._signed)
             now = flow.linearise(q)
-            missed = np.maximum(np.abs(now.y - linear_y) - 1e-14 * np.abs(linear_y), 0)
-            defects = np.maximum(np.abs(q - linear_q) - 1e-14 * np.abs(q), 0) + missed * np.minimum(
-                exchange, now.response
-            )
-            error += float((self._weights * defects).sum())
+            error += _defect(*map(np.ravel, (self._weights, q, linear_q, now.y, linear_y, exchange, now.response)))
             if not error > tolerance:
-                return q / (self._weights * q).sum() if error >= 0 else None
+                return q / np.vdot(self._weights, q) if error >= 0 else None
         return None
 
     def _solve_linear(self, residual: Array, capacity: Array, response: Array, tolerance: float) -> tuple[Array, float]:
         """The change of y that solves (capacity - L) change = residual, and a guess at the L1 error left in q."""
-        flow = self._flow
+        operator, inverse = self._system(capacity)
+        # Errors count as they show in q, and also in y, which passes them to other nodes.
+        scale = self._root_weights * (response + self._least_response)
+        scaled, error = self._krylov(
+            lambda v: (scale * inverse(operator(v.reshape(scale.shape) / scale))).ravel(),
+            (scale * inverse(residual)).ravel(),
+            tolerance,
+        )
+        return scaled.reshape(scale.shape) / scale, error
+
+    def _system(self, capacity: Array) -> tuple[Callable[[Array], Array], Callable[[Array], Array]]:
+        """capacity - L, and its rough inverse."""
+        flow, to_mass = self._flow, self._to_mass
+        if flow.well is not None and Filters.suit(total := capacity + flow.well):
+            filters = Filters(total, flow.symbol)
+            return filters.operator, filters.inverse
         if self._stale(not self._preconditioner.costly(self._thorough)):
             self._inverse = self._preconditioner.inverse(capacity, self._thorough)
-        # Errors count as they show in q, and also in y, which passes them to other nodes.
-        scale = np.sqrt(self._weights) * (response + 0.01 * flow.lift.max() / flow.divergence.curvature)
-        to_mass = self._weights * flow.lift
-        from_mass = scale / to_mass
+        return lambda y: capacity * y - flow.apply(y), lambda residual: self._inverse(to_mass * residual) / to_mass
 
-        def operator(scaled: Array) -> Array:
-            y = scaled.reshape(scale.shape) / scale
-            return (from_mass * self._inverse(to_mass * (capacity * y - flow.apply(y)))).ravel()
 
-        scaled, error = self._krylov(operator, (from_mass * self._inverse(to_mass * residual)).ravel(), tolerance)
-        return scaled.reshape(scale.shape) / scale, error
+@reduction
+def _defect(
+    weights: Array, q: Array, linear_q: Array, y: Array, linear_y: Array, exchange: Array, response: Array
+) -> float:
+    """The L1 error that the linearisation has left in q, beyond round-off."""
+    total = 0.0
+    for i in range(len(q)):
+        in_q = np.maximum(abs(q[i] - linear_q[i]) - 1e-14 * abs(q[i]), 0)
+        in_y = np.maximum(abs(y[i] - linear_y[i]) - 1e-14 * abs(linear_y[i]), 0)
+        total += weights[i] * (in_q + in_y * min(exchange[i], response[i]))
+    return total
 
 
 def _hops(flow: Flow) -> Hops:

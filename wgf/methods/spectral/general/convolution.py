@@ -43,7 +43,7 @@ class Convolution:
         if self._multiplier is not None:
             padded = np.zeros([b.size for b in self._bases])
             padded[own] = self._mass * q
-            potential = fft.filtered(padded, self._multiplier)
+            (potential,) = fft.filtered(padded, self._multiplier)
         else:
             potential = (self._mass * q) @ self._matrices[-1]
             for first in self._matrices[:-1]:

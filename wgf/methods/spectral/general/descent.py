@@ -8,12 +8,12 @@ from typing import NamedTuple
 import numpy as np
 
 from wgf.errors import under
-from wgf.methods.spectral.backward import signed
 from wgf.methods.spectral.flow import LEAST_LOG_TARGET, force_at
 from wgf.methods.spectral.general.convolution import Convolution
 from wgf.methods.spectral.general.kernel import Factors
 from wgf.methods.spectral.general.laws import Law, Push, State, smoothed
 from wgf.methods.spectral.modes import refusal
+from wgf.methods.spectral.newton import signed
 from wgf.methods.spectral.space import Space
 from wgf.problem.arrays import Array
 from wgf.problem.densities.base import LogFunction

@@ -4,10 +4,11 @@ from collections.abc import Iterator
 
 import numpy as np
 
-from wgf.methods.spectral.backward import MOST_ITERATIONS, Backward, bent
+from wgf.methods.spectral.backward import MOST_ITERATIONS, Backward
 from wgf.methods.spectral.flow import UnresolvedError
 from wgf.methods.spectral.general.laws import State
 from wgf.methods.spectral.general.transport import Transport
+from wgf.methods.spectral.newton import bent
 from wgf.numerics.bdf import HIGHEST_ORDER, History
 from wgf.problem.arrays import Array
 
