@@ -7,7 +7,7 @@ from random_problems import random_problem
 from scipy.optimize import brentq
 
 import wgf
-from wgf import JKO, FDivergence, Gaussian, Grid, Mixture, converge, jko_step, solve, w2
+from wgf import JKO, FDivergence, Gaussian, Grid, Mixture, Potential, converge, jko_step, solve, w2
 from wgf.methods.jko import minimiser
 
 TURN = (0, 2 * np.pi)
@@ -137,7 +137,36 @@ def test_random_problems(ndim, most_cells, seeds, order):
         assert result.mass == pytest.approx(1, abs=1e-13) and result.density.min() >= 0
         assert (result.steps["residual"] < 1e-4).all()
         energies = np.r_[result.energy[0], result.steps["energy"]]
-        assert order == 2 or (energies[1:] <= energies[:-1] + 1e-9).all()
+        assert order == 2 or (energies[1:] <= energies[:-1]).all()
+
+
+def assert_descends(result):
+    assert result.mass == pytest.approx(1, abs=1e-13) and result.density.min() >= 0
+    for energies in (result.energy, np.r_[result.energy[0], result.steps["energy"]]):
+        assert (energies[1:] <= energies[:-1]).all()
+
+
+@pytest.mark.parametrize("seed", [44, 52, 80, 102, 104, 128, 174])
+def test_the_energy_never_rises_at_rest(seed):
+    """The seeds are those of scripts/stress.py."""
+    assert_descends(solve(*random_problem(seed, *((2, 64) if seed % 4 == 2 else (1, 2000))), JKO()))
+
+
+@pytest.mark.parametrize("seed", [34, 62, 174, 321, 412, 1139])
+def test_very_short_steps_of_fast_diffusion_into_empty_tails(seed):
+    energy, start, grid, _ = random_problem(seed, *((2, 40) if seed % 4 == 2 else (1, 2000)))
+    tau = grid.axes[0].length ** 2 * 10.0 ** (-7 - seed % 7)
+    assert_descends(solve(energy, start, grid, [10 * tau], JKO(tau)))
+
+
+def test_steps_that_move_less_than_the_tolerance_keep_their_pace():
+    energy = FDivergence("jensen-shannon", Potential("x^2/2 - log(cosh(x))"))
+    result = solve(energy, Gaussian(0.8, 0.4), Grid((-5, 5), cells=3000), [2e-7], JKO(1e-8))
+    assert -np.diff(result.steps["energy"]) == pytest.approx(1e-8 * result.dissipation[0], rel=0.01)
+
+
+def test_a_smooth_flow_takes_about_one_iteration_a_step():
+    assert solve(STANDARD, Gaussian(2, 0.5), Grid((-7, 7), cells=200), [1], JKO()).steps["iterations"].mean() < 1.3
 
 
 @pytest.mark.parametrize(("ndim", "most_cells", "seed"), [(1, 300, 30), (1, 300, 207), (1, 300, 514), (2, 50, 65)])

@@ -101,6 +101,14 @@ def test_a_long_step_finds_the_minimum_and_not_the_saddle():
     assert grid.integrate(step.density * np.cos(grid.x)) == pytest.approx(synchrony, abs=2e-4)
 
 
+def test_an_instability_grows_while_the_energy_is_too_coarse_to_show_it():
+    """Each step multiplies the ripple by 1/(1 - τ (1/2 - 0.1))."""
+    grid = Grid((0, 2 * np.pi), cells=128, boundary="periodic")
+    result = solve(Entropy(0.1) + Interaction("-cos(x)"), "(1 + 1e-9*cos(x))/(2*pi)", grid, [5], JKO(0.1))
+    assert np.ptp(result.density[-1]) / np.ptp(result.density[0]) == pytest.approx(0.96**-50, rel=0.01)
+    assert (np.diff(result.steps["energy"]) <= 0).all()
+
+
 def test_keller_segel_spreads_below_the_critical_mass_and_blows_up_above_it():
     flow = (KELLER_SEGEL, Gaussian([0, 0], 0.25), Grid((-4, 4), (-4, 4), cells=64))
     result = solve(*flow, [0.2], JKO(0.02, 2), mass=4 * np.pi)

@@ -83,7 +83,12 @@ def ascend(source: Source, demand: D, now: Iterate, done: Callable[[D, Iterate],
             # The dual's slopes at the two ends of the move. By the trapezoid rule their mean is its gain.
             # A move that may lose a little must bring the least residual yet, or two could take turns for ever.
             before, after = (float((at.excess * (trial.potential - demand.potential)).sum()) for at in (now, new))
-            if after >= -(2 if new.residual < best else 0.7) * max(before, 0) or share < 1e-6:
+            # One that halves it needs no slopes, which on a very short step are all round-off.
+            if (
+                new.residual < best / 2
+                or after >= -(2 if new.residual < best else 0.7) * max(before, 0)
+                or share < 1e-6
+            ):
                 break
             share *= min(max(before / (before - after), 0.2), 0.5) if before > 0 else 0.2
         caution = min(caution * 3, 1e3) if share < 1 else max(caution / 3, 0.01)

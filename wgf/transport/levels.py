@@ -7,7 +7,7 @@ import numpy as np
 from wgf.problem.arrays import Array
 from wgf.transport.partition import Lattice
 
-COARSEST = 12
+COARSEST = 32  # cells on an axis: on fewer, the calls cost more than they save
 
 
 def coarser(lattice: Lattice) -> Lattice | None:

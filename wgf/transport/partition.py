@@ -64,7 +64,7 @@ class Partition:
         self.edges, self.joins = diagram(offers, lattice.prices[0], lattice.prices[1], low, low + lattice.shape[1])
         self._padded_shape = offers.shape
         self.integrals = source.along(self.edges.lines, self.origin)
-        self.masses = _gather(self.edges.sites, self.integrals, *self.origin, np.zeros(lattice.shape))
+        self.masses = _gather(self.edges.sites, self.integrals, np.zeros(lattice.shape), *self.origin)
 
     def moments(self) -> Array:
         """Those of `Source.moments`, with the periodic images of a site kept apart."""
@@ -72,7 +72,7 @@ class Partition:
 
 
 @kernel
-def _gather(sites: Sites, integrals: Array, first_row: int, first_column: int, masses: Array) -> Array:
+def _gather(sites: Sites, integrals: Array, masses: Array, first_row: int, first_column: int) -> Array:
     rows, columns = masses.shape
     for edge in range(len(sites)):
         for side in range(2):

@@ -18,7 +18,8 @@ GAUSS = 0.5 / math.sqrt(3)
 
 class Source:
     def __init__(self, masses: Array, periodic: tuple[bool, ...]) -> None:
-        self._cells = _reconstruct(masses, *periodic, np.zeros((*masses.shape, 5)))
+        self.masses = masses
+        self._cells = _reconstruct(masses, np.zeros((*masses.shape, 5)), *periodic)
         self.occupied = [masses.sum(1 - axis) > 1e-10 / masses.shape[axis] for axis in range(2)]  # rows, columns
 
     def along(self, lines: Array, origin: tuple[int, ...]) -> Array:
@@ -33,7 +34,7 @@ class Source:
 
     def centroids(self, axis: int) -> Array:
         """How far each cell's centre of mass lies from its centre."""
-        return self._cells[..., 1 + axis] / (12 * self._cells[..., 0] + 1e-300)
+        return self._cells[..., 1 + axis] / (12 * self.masses + 1e-300)
 
     def moments(self, edges: Edges, origin: tuple[int, ...], shape: tuple[int, ...]) -> Array:
         """∫ q (1, s, s², t, t²) over the cell of each of the sites in `shape`, with s and t from the box's middle."""
@@ -42,7 +43,7 @@ class Source:
 
 
 @kernel
-def _reconstruct(masses: Array, wraps_s: bool, wraps_t: bool, cells: Array) -> Array:
+def _reconstruct(masses: Array, cells: Array, wraps_s: bool, wraps_t: bool) -> Array:
     """Each cell's mass, slope in s and slope in t, then the sums of the first and the last over lower s.
 
     The slopes are monotonised central ones, cut back where a corner would be negative.

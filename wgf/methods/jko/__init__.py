@@ -63,7 +63,7 @@ class JKO(Method):
 
         def measure(t: float, tau: float, q: Array) -> Level:
             value = energy.weighted(energy.distance(q, energy.divergence))
-            return Level(value, abs(value))
+            return Level(value, abs(value) + energy.scale)
 
         def picture(t: float, q: Array, noise: float) -> Snapshot:
             return snapshot(t, q, energy, energy.distance(q, energy.divergence), noise)
@@ -71,18 +71,20 @@ class JKO(Method):
         return self._run(Functional.alone(energy), problem.start, times, since, measure, picture)
 
     def follow(self, problem: Problem, times: Array, since: Snapshot | None = None) -> Iterator[Event]:
-        blow_up = BlowUp(problem, recall(since, "blow_up"))
+        functional, blow_up = Functional.of(problem), BlowUp(problem, recall(since, "blow_up"))
 
         def measure(t: float, tau: float, q: Array) -> Level:
             shares = q.reshape(-1) * (problem.grid.cell_volume / problem.mass)
             _watch(blow_up, t, tau, shares)
             parts = problem.free_energy.parts(shares, t)
-            return Level(sum(parts), sum(map(abs, parts)) + problem.mass * problem.free_energy.linear)
+            return Level(
+                sum(parts), sum(map(abs, parts)) + problem.mass * sum(term.scale for term in functional.diffusions)
+            )
 
         def picture(t: float, q: Array, noise: float) -> Snapshot:
             return replace(general_snapshot(problem, t, q, noise), memo={"blow_up": blow_up.memo})
 
-        return self._run(Functional.of(problem), problem.start, times, since, measure, picture)
+        return self._run(functional, problem.start, times, since, measure, picture)
 
     def _run(
         self,

@@ -34,14 +34,14 @@ def couple(objective: Objective, induced: Operator, guess: Guess | None) -> Mini
         lag = objective.confining + induced(at.shares) - at.field
         return lag - np.average(lag, weights=at.shares)
 
-    # Without diffusion nothing moves in a level field, which is a safe start however stiff the interaction.
-    field = objective.confining + induced(objective.masses) if objective.local else np.zeros(objective.masses.shape)
-    now, tolerance = objective.minimum(guess.field if guess else field, guess), objective.tolerance
+    start, tolerance = objective.source.masses, objective.tolerance
+    if guess:
+        now = objective.minimum(guess.field, guess)
+    else:  # Without diffusion nothing moves in a level field, which is a safe start however stiff the interaction.
+        now = objective.minimum(objective.confining + induced(start) if objective.local else 0 * start, None)
     lag, work, share, residual = lag_of(now), now.iterations, 1.0, np.inf
     # A good guess needs no move. But a short step may move less than the aim, and must still feel the interaction.
-    if guess and (residual := now.misfit(lag)) <= min(
-        tolerance / 100, 1e-3 * np.abs(now.shares - objective.masses).sum()
-    ):
+    if guess and (residual := now.misfit(lag)) <= min(tolerance / 100, 1e-3 * np.abs(now.shares - start).sum()):
         return replace(now, residual=residual)
     held = np.zeros(lag.shape, bool)  # back from opening, which no site is twice running
     for iteration in range(MOST_ITERATIONS):

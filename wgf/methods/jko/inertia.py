@@ -10,7 +10,8 @@ from collections.abc import Callable
 
 import numpy as np
 
-from wgf.methods.jko.step import JKOStep, gradient
+from wgf.methods.jko.maps import gradient
+from wgf.methods.jko.step import JKOStep
 from wgf.problem.arrays import Array
 from wgf.problem.grid import Grid
 from wgf.transport.cost import cost

@@ -60,10 +60,10 @@ class Minimum:
 
 @dataclass(frozen=True)
 class Objective:
-    """The cost of moving `masses` on the lattice, plus the local energy, plus ∫ `confining` q."""
+    """The cost of moving `source` on the lattice, plus the local energy, plus ∫ `confining` q."""
 
     lattice: Lattice
-    masses: Array
+    source: Source
     local: Local | None
     confining: Array | float
     tolerance: float
@@ -71,31 +71,30 @@ class Objective:
     def minimum(self, field: Array | float, guess: Guess | None) -> Minimum:
         """With `field` in place of the confining potential."""
         if not self.local:
-            partition = Partition(self.lattice, Source(self.masses, self.lattice.periodic), np.asarray(field))
+            partition = Partition(self.lattice, self.source, np.asarray(field))
             return Minimum(field, None, partition, partition.masses * (partition.masses > ROUND_OFF))
         if guess and guess.log_u is not None:
             sites = Sites(self.local, field, guess.log_u)
         else:
-            sites = Sites.guessed(self.local, field, self.masses)
-        sites, last = _minimise(self.lattice, self.masses, sites, self.tolerance / 100, self.tolerance)
+            sites = Sites.guessed(self.local, field, self.source.masses)
+        sites, last = _minimise(self.lattice, self.source, sites, self.tolerance / 100, self.tolerance)
         return Minimum(field, sites, last.partition, sites.wanted, last.residual, last.iterations)
 
 
-def _minimise(lattice: Lattice, masses: Array, guess: Sites, aim: float, tolerance: float) -> tuple[Sites, Iterate]:
+def _minimise(lattice: Lattice, source: Source, guess: Sites, aim: float, tolerance: float) -> tuple[Sites, Iterate]:
     """From the guess if it is good, and else from the minimiser on a coarser grid."""
 
     def done(sites: Sites, now: Iterate) -> bool:
         """A step may move less than the tolerance, so one iteration is always made."""
         return now.iterations > 0 and now.residual <= (tolerance if now.iterations >= PATIENCE else aim)
 
-    source = Source(masses, lattice.periodic)
     sites, now = evaluate(lattice, source, guess)
     if now.residual < GOOD_GUESS:
         sites, now = ascend(source, sites, now, done, TRIES)
     if now.residual > 0.01:
         if coarse := coarser(lattice):
-            rough = pooled_shares(masses, coarse.shape)
-            sites = guess.refined(_minimise(coarse, rough, guess.pooled(rough), 1e-3, 1e-2)[0], lattice)
+            rough = Source(pooled_shares(source.masses, coarse.shape), coarse.periodic)
+            sites = guess.refined(_minimise(coarse, rough, guess.pooled(rough.masses), 1e-3, 1e-2)[0], lattice)
         else:
             sites = guess.settled()
         sites, now = evaluate(lattice, source, sites)

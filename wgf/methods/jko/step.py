@@ -9,12 +9,13 @@ from wgf.errors import SolverError
 from wgf.methods.jko.coupling import couple
 from wgf.methods.jko.functional import Functional
 from wgf.methods.jko.local import Local
+from wgf.methods.jko.maps import backward, forward
 from wgf.methods.jko.minimiser import Guess, Objective
 from wgf.problem.arrays import Array
-from wgf.problem.grid import Grid
 from wgf.problem.grid_energy import GridEnergy
 from wgf.transport.cost import cost
 from wgf.transport.partition import Lattice
+from wgf.transport.source import Source
 
 
 class JKOStep:
@@ -31,9 +32,9 @@ class JKOStep:
         self._grid, self._mass = grid, mass = energy.grid, energy.mass
         self._speed = tau * energy.speed
         lattice = Lattice.of(grid, 1 / (2 * self._speed))
-        shares = np.atleast_2d(start) * (grid.cell_volume / mass)
+        source = Source(np.atleast_2d(start) * (grid.cell_volume / mass), lattice.periodic)
         local = Local.of(energy, lattice) if energy.diffusions else None
-        objective = Objective(lattice, shares, local, energy.confining, tolerance)
+        objective = Objective(lattice, source, local, energy.confining, tolerance)
         if energy.induced:
             self.minimum = couple(objective, energy.induced, guess)
         else:
@@ -55,38 +56,9 @@ class JKOStep:
     @cached_property
     def inverse_map(self) -> Array:
         """Where the mass at each cell centre came from, with the axis last."""
-        return self._centres + gradient(self.displacement, self._grid)
+        return backward(self.displacement, self._grid)
 
     @cached_property
     def map(self) -> Array:
         """Where the mass that started at each cell centre went, with the axis last. It may cross a periodic seam."""
-        from scipy.spatial import KDTree
-
-        grid, shift = self._grid, gradient(self.displacement, self._grid)
-        widths = np.array([axis.width for axis in grid.axes])
-        periods = np.array([axis.length * axis.periodic for axis in grid.axes])
-        held = self.density > 1e-9 * self.density.max()
-        origins = (self._centres + shift)[held]
-        wrapped = np.mod(origins, periods, out=origins.copy(), where=periods > 0) * (1 - 1e-15)
-        nearest = KDTree(wrapped, boxsize=periods).query(self._centres)[1]
-        miss = self._centres - origins[nearest]
-        miss -= periods * np.round(miss / np.where(periods > 0, periods, np.inf))
-        # One Newton step on the inverse map, from the nearest origin, by at most a cell.
-        stretch = np.eye(grid.ndim) + np.stack([gradient(part, grid) for part in np.moveaxis(shift, -1, 0)], -1)
-        within = (np.linalg.pinv(stretch[held])[nearest] @ miss[..., None])[..., 0].clip(-widths, widths)
-        return self._centres - miss - shift[held][nearest] + within
-
-    @cached_property
-    def _centres(self) -> Array:
-        return np.stack(np.broadcast_arrays(*self._grid.mesh), -1)
-
-
-def gradient(values: Array, grid: Grid) -> Array:
-    """By central differences, with the axis last."""
-    parts = [
-        (np.roll(values, -1, k) - np.roll(values, 1, k)) / (2 * axis.width)
-        if axis.periodic
-        else np.gradient(values, axis.width, axis=k, edge_order=2)
-        for k, axis in enumerate(grid.axes)
-    ]
-    return np.stack(parts, -1)
+        return forward(self.displacement, self.density, self._grid)
