@@ -45,6 +45,12 @@ LARGE = ("density", "current", "particles", "exit_times")
 Row = Mapping[str, float | Array]
 
 
+def dimensions(series: str, grid: Grid, ndim: int) -> tuple[str, ...]:
+    space = tuple(axis.name for axis in grid.axes)
+    known = {"density": space, "current": (*space, "axis"), **ROW_DIMENSIONS}
+    return ("t", *known.get(series, _numbered(series, ndim - 1)))
+
+
 def lay_out(stream: BinaryIO, header: Header, first: Row, plan: Plan, start: Checkpoint) -> tuple[dict[str, int], int]:
     """Write a result with room for every row, the first of them filled; return where each series and the log start."""
     with h5py.File(stream, "w") as file:
@@ -70,9 +76,8 @@ def lay_out(stream: BinaryIO, header: Header, first: Row, plan: Plan, start: Che
             fill = None if name in LARGE else np.nan
             file.create_dataset(name, (len(plan.times), *np.shape(row)), "f8", fillvalue=fill)[0] = row
         file["t"].make_scale("t")
-        dimensions = {"density": space, "current": (*space, "axis"), **ROW_DIMENSIONS}
         for name in sorted(first.keys() - {"t"}):
-            _name_dimensions(file[name], ("t", *dimensions.get(name, _numbered(name, file[name].ndim - 1))))
+            _name_dimensions(file[name], dimensions(name, header.grid, file[name].ndim))
 
         group = file.create_group(CHECKPOINT_GROUP)
         _store(group, "plan", encode(vars(plan)))
@@ -109,6 +114,8 @@ def conclude(stream: BinaryIO, steps: Mapping[str, Array], remarks: list[str], s
 
 def load(path: str | os.PathLike[str]) -> Result:
     """Open a result file. Snapshots are read when they are used, and the file is not locked."""
+    if not isinstance(path, str | os.PathLike):
+        raise InputError(f"expected the path of a result file, got {path!r:.80}")
     path = Path(path)
     try:
         stream = path.open("rb")

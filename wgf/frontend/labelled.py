@@ -5,7 +5,7 @@ from typing import TYPE_CHECKING
 import numpy as np
 
 from wgf.result import Result
-from wgf.storage import HEADER_ATTRIBUTES, ROW_DIMENSIONS, as_yaml
+from wgf.storage import HEADER_ATTRIBUTES, as_yaml, dimensions
 
 if TYPE_CHECKING:
     from xarray import Dataset
@@ -17,12 +17,10 @@ def dataset(result: Result) -> "Dataset":
     except ImportError as error:
         raise ImportError("to_xarray() needs xarray; install it with `pip install xarray`") from error
 
-    space = tuple(axis.name for axis in result.grid.axes)
-    rows = {"density": space, "current": (*space, "axis"), **ROW_DIMENSIONS}
-    variables = {name: (("t", *rows.get(name, ())), values) for name, values in result.series.items()}
+    variables = {name: (dimensions(name, result.grid, values.ndim), values) for name, values in result.series.items()}
     variables |= {axis.name: ((axis.name,), axis.centres) for axis in result.grid.axes}
     if hasattr(result, "target"):
-        variables["target"] = space, result.target
+        variables["target"] = variables["density"][0][1:], result.target
     attributes = {
         "config": as_yaml(result.config),
         **{name: getattr(result, name) for name in HEADER_ATTRIBUTES},
