@@ -47,7 +47,7 @@ class Spectral(Method):
         return 8 * (10 * grid.size + 150 * int(np.prod(self._shape(grid) or 0)))
 
     def relax(self, problem: Relaxation, times: Array, since: Snapshot | None = None) -> Iterator[Event]:
-        from wgf.methods.spectral.relaxation import RelaxationRefinement
+        from wgf.methods.spectral.relaxation.refinement import RelaxationRefinement
 
         refinement = RelaxationRefinement(problem, times, self.tolerance, self._shape(problem.grid))
         yield from _serially(refinement.events(since))

@@ -6,7 +6,7 @@ from collections.abc import Callable, Iterator
 
 import numpy as np
 
-from wgf.methods.spectral.flow import UnresolvedError
+from wgf.methods.spectral.errors import StalledError, UnresolvedError
 from wgf.numerics.bdf import HIGHEST_ORDER, History
 from wgf.numerics.gmres import gmres
 from wgf.numerics.step_size import StepSize
@@ -20,10 +20,6 @@ MOST_STUMBLES = 100
 SLOW_SOLVE = 3.0  # products for each factor of e, beyond which an incomplete preconditioner is given up
 SUDDEN = 50  # a step this much shorter than the last has met a switch, across which the past misleads
 TIGHTEST = 1e-6  # reduction of the residual in one linear solve
-
-
-class StalledError(UnresolvedError):
-    """Noise in the linear solves keeps the steps far shorter than the flow would allow."""
 
 
 class Backward(ABC):

@@ -54,6 +54,11 @@ class Basis(ABC):
     @abstractmethod
     def _to_nodes(self, differentiated: Array, interpolated: Array | None) -> Array: ...
 
+    @cached_property
+    def gaps(self) -> Array:
+        """From each node to the next, and from the last round to the first."""
+        return np.diff(self.nodes, append=self.nodes[0] + 1)
+
     def to_faces(self, values: Array) -> tuple[Array, Array]:
         """The slope and the value on the faces."""
         if self.size > self.dense_until:
@@ -83,14 +88,11 @@ class Basis(ABC):
 
     def bend(self, values: Array) -> Array:
         """The second derivative, with no flux through walls."""
-        return self._bend(values) if self.size > self.dense_until else values @ self._bend_matrix
-
-    def _bend(self, values: Array) -> Array:
-        return self._to_nodes(self._to_faces(values)[0], None)
+        return self.to_nodes(self.face_slope(values)) if self.size > self.dense_until else values @ self._bend_matrix
 
     @cached_property
     def _bend_matrix(self) -> Array:
-        return self._bend(np.eye(self.size))
+        return self.to_nodes(self.face_slope(np.eye(self.size)))
 
     @cached_property
     def _matrices(self) -> tuple[Array, ...]:

@@ -5,11 +5,10 @@ the parts of a mixture, is no blind spot: the force itself is rough there, so th
 """
 
 from collections.abc import Sequence
-from functools import reduce
 
 import numpy as np
 
-from wgf.methods.spectral.flow import Flow, force_at
+from wgf.methods.spectral.forces import force_at
 from wgf.methods.spectral.space import Space
 from wgf.methods.spectral.stencils import Stencils
 from wgf.problem.arrays import Array
@@ -17,34 +16,6 @@ from wgf.problem.densities.base import LogFunction
 
 SAFETY = 3  # times the roughness, up to which a difference may be the error of a stencil
 ROUND_OFF = 1e-13  # of log p, as differences magnify it
-
-
-class BlindSpots:
-    """The blind spots of a flow where log p is at least `least_level`, and the mass that has met them."""
-
-    def __init__(self, flow: Flow, least_level: float, tolerance: float) -> None:
-        self._flow, self._heights = flow, blind_heights(flow.space, flow.target_function, flow.log_target, flow.forces)
-        self._heights[(flow.log_target < least_level) | (self._heights < tolerance / 100)] = 0
-        self.found = bool(self._heights.any())
-        self._passed, self._held = np.zeros((2, *flow.space.shape))
-
-    def watch(self, q: Array, step: float) -> None:
-        """Count the mass that has crossed each node in a step that ends with `q`, and that lies on it."""
-        flow, space = self._flow, self._flow.space
-        per_length = (np.sqrt(scale) / basis.weights for basis, scale in zip(space.bases, flow.scales, strict=True))
-        self._passed += step * space.weights * np.sqrt(flow.current_squared(q)) * reduce(np.maximum.outer, per_length)
-        self._held = np.maximum(self._held, space.weights * np.abs(q))
-
-    @property
-    def harm(self) -> float:
-        """About the L1 error that they have caused so far."""
-        return float((self._heights * (self._passed + self._held)).sum()) if self.found else 0.0
-
-    def remain_in(self, finer: Flow) -> bool:
-        """Would a flow on more modes miss a good part of what has done the harm?"""
-        heights = blind_heights(finer.space, finer.target_function, finer.log_target, finer.forces)
-        heights = _gather(heights, [basis.nodes for basis in finer.space.bases], self._flow.space)
-        return bool((heights * (self._passed + self._held)).sum() > 0.1 * self.harm)
 
 
 @np.errstate(invalid="ignore")
@@ -66,16 +37,16 @@ def blind_heights(space: Space, function: LogFunction, log_p: Array, forces: Seq
             along[..., nodes] = np.maximum(along[..., nodes], steps)
 
     # At the user's cell centres, log p must be what the nodes predict.
-    walls = np.abs(space.evaluate(function, [axis.centres for axis in space.grid.axes]) - predicted)
+    walls = np.abs(space.at_centres(function) - predicted)
     walls -= slack[np.ix_(*_nearest(centres, space))]
-    return np.minimum(np.maximum(heights, _gather(walls, centres, space)), 1)
+    return np.minimum(np.maximum(heights, gather(walls, centres, space)), 1)
 
 
 def _steps(space: Space, function: LogFunction, log_p: Array, force: Array, index: int, noise: Array) -> Array:
     """By how much the force misses the change of log p from each node to the next, along an axis that comes last."""
     basis, periodic, last = space.bases[index], space.grid.axes[index].periodic, noise.ndim - 1
     faces = basis.faces[: basis.size - 1 + periodic]
-    force, gaps = force[..., : len(faces)], np.diff(basis.nodes, append=basis.nodes[0] + 1)[: len(faces)]
+    force, gaps = force[..., : len(faces)], basis.gaps[: len(faces)]
     steps = gaps * np.abs(force + Stencils(basis.nodes, periodic, index).slope(log_p, faces).swapaxes(index, -1))
     steps -= noise.swapaxes(index, -1)[..., : len(faces)]
     if (steps > 0).any():
@@ -91,7 +62,7 @@ def _nearest(points: Sequence[Array], space: Space) -> list[np.ndarray]:
     return [np.searchsorted(b.faces[: b.size - 1], along) for b, along in zip(space.bases, points, strict=True)]
 
 
-def _gather(values: Array, points: Sequence[Array], space: Space) -> Array:
+def gather(values: Array, points: Sequence[Array], space: Space) -> Array:
     """For each node, the greatest positive value on the product of `points` around it."""
     greatest = np.zeros(space.shape)
     if len((places := np.nonzero(values > 0))[0]):

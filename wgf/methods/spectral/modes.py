@@ -6,7 +6,7 @@ from collections.abc import Sequence
 import numpy as np
 from scipy.fft import next_fast_len
 
-from wgf.errors import SolverError
+from wgf.methods.spectral.errors import refusal
 from wgf.methods.spectral.space import Space
 from wgf.problem.densities.base import Density
 from wgf.problem.grid import Grid
@@ -16,11 +16,6 @@ Shape = tuple[int, ...]
 FEWEST = 12
 MOST_ON_AN_AXIS = 2500
 MOST_IN_ALL = 400**2
-
-
-def refusal(cause: str, remedy: str = "") -> SolverError:
-    advice = f"{remedy}, or use" if remedy else "Use"
-    return SolverError(f"the spectral method cannot resolve this flow: {cause}. {advice} method: finite-volume")
 
 
 def finest(ndim: int) -> Shape:
@@ -48,7 +43,6 @@ def negligible_at_walls(density: Density, grid: Grid, index: int, tolerance: flo
 def needed(density: Density, name: str, grid: Grid, periodic: Sequence[bool], tolerance: float) -> Shape:
     """The fewest modes that hold a density to the tolerance, found on ever finer nodes."""
     shape: Shape = (256,) if grid.ndim == 1 else (80, 80)
-    centres = [axis.centres for axis in grid.axes]
     while allowed(shape, 2):
         space = Space(grid, shape, periodic)
         with np.errstate(all="ignore"):
@@ -58,7 +52,7 @@ def needed(density: Density, name: str, grid: Grid, periodic: Sequence[bool], to
             factors = [1 if count <= 0.85 * size else 2 for count, size in zip(counts, shape, strict=True)]
             # A narrow peak may hide between the nodes and yet show on the user's grid.
             if max(factors) == 1:
-                if np.abs(space.on_grid(values) - np.exp(space.evaluate(log, centres))).mean() < 10 * tolerance:
+                if np.abs(space.on_grid(values) - np.exp(space.at_centres(log))).mean() < 10 * tolerance:
                     return tuple(max(count, FEWEST) for count in counts)
                 factors = [2] * grid.ndim
         shape = scaled(shape, factors)

@@ -17,12 +17,10 @@ import numpy as np
 
 from wgf.methods.base import Busy, Event, Remark, Snapshot
 from wgf.methods.spectral import modes
-from wgf.methods.spectral.backward import StalledError
-from wgf.methods.spectral.flow import UnresolvedError
+from wgf.methods.spectral.errors import StalledError, UnresolvedError, WallReachedError, refusal
 from wgf.methods.spectral.modes import Shape
 from wgf.methods.spectral.output import Output
 from wgf.methods.spectral.run import AnyRun
-from wgf.methods.spectral.series import WallReachedError
 from wgf.methods.spectral.space import Space
 from wgf.problem.densities import Density
 
@@ -123,7 +121,7 @@ class Refinement(ABC, Generic[AnyRun]):
                     error = run.error_beside(twin, self._tolerance) + run.harm
             except StalledError:
                 if plan.stalled:
-                    raise modes.refusal(STALLED) from None
+                    raise refusal(STALLED) from None
                 return replace(self._doubled(plan, STALLED), stalled=True)
             except UnresolvedError:
                 error = np.inf
@@ -139,21 +137,21 @@ class Refinement(ABC, Generic[AnyRun]):
         if not run.blind(self._tolerance / 2):
             return False
         if self._stays_blind(plan, run):
-            raise modes.refusal(self.rough)
+            raise refusal(self.rough)
         return True
 
     def _doubled(self, plan: Plan, cause: str) -> Plan:
         if not self._allowed(plan := replace(plan, shape=modes.scaled(plan.shape, [2] * self._grid.ndim))):
-            raise modes.refusal(cause)
+            raise refusal(cause)
         return replace(plan, failures=plan.failures + 1)
 
     def _unchecked(self, plan: Plan, run: AnyRun, ticks: list[float]) -> Iterator[Event]:
-        too_few = modes.refusal("the given modes are too few", "Leave `modes` out to let it choose")
+        too_few = refusal("the given modes are too few", "Leave `modes` out to let it choose")
         for tick in ticks:
             try:
                 yield from run.advance(tick, 1.0)
             except StalledError:
-                raise modes.refusal(STALLED) from None
+                raise refusal(STALLED) from None
             except UnresolvedError:
                 self._blind(plan, run)
                 raise too_few from None
@@ -186,7 +184,7 @@ class Refinement(ABC, Generic[AnyRun]):
         if error == np.inf and math.prod(better.shape) > COSTLY[self._grid.ndim] and not (self._scouted or hopeless):
             better, self._scouted = replace(better, shape=grown((yield from self._scout(plan, factor)))), True
         if hopeless or not self._allowed(better):
-            raise modes.refusal(run.trouble(), "Try a smaller box or a looser tolerance")
+            raise refusal(run.trouble(), "Try a smaller box or a looser tolerance")
         return better
 
     def _falls_short(self, plan: Plan, better: Plan, run: AnyRun) -> bool:

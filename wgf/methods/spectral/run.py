@@ -8,7 +8,7 @@ from typing import Self, TypeVar
 import numpy as np
 
 from wgf.methods.base import Busy, Memo
-from wgf.methods.spectral.flow import UnresolvedError
+from wgf.methods.spectral.errors import UnresolvedError
 from wgf.methods.spectral.space import Space
 from wgf.problem.arrays import Array
 
@@ -85,7 +85,7 @@ class Run(ABC):
 
     def _distance(self, twin: Self) -> float:
         theirs = twin.space.sample(twin.q, [basis.nodes for basis in self.space.bases])
-        return float((self.space.weights * np.abs(self.q - theirs)).sum())
+        return self.space.distance(self.q, theirs)
 
 
 AnyRun = TypeVar("AnyRun", bound=Run)

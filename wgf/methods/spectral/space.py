@@ -34,6 +34,14 @@ class Space:
         mesh = np.meshgrid(*(positions or self.positions), indexing="ij", sparse=True)
         return np.broadcast_to(function(*mesh), np.broadcast(*mesh).shape)
 
+    def at_centres(self, function: LogFunction) -> Array:
+        """On the user's grid."""
+        return self.evaluate(function, [axis.centres for axis in self.grid.axes])
+
+    def distance(self, a: Array, b: Array) -> float:
+        """In L1, by the quadrature of the nodes."""
+        return float(np.vdot(self.weights, np.abs(a - b)))
+
     def log_mean(self, function: LogFunction) -> float:
         log = self.evaluate(function)
         top = log.max()

@@ -7,7 +7,7 @@ from contextlib import suppress
 import numpy as np
 
 from wgf.methods.base import Busy
-from wgf.methods.spectral.flow import UnresolvedError
+from wgf.methods.spectral.errors import UnresolvedError
 from wgf.methods.spectral.general.descent import Descent
 from wgf.methods.spectral.general.run import GeneralRun
 

@@ -8,11 +8,10 @@ from typing import NamedTuple
 import numpy as np
 
 from wgf.errors import under
-from wgf.methods.spectral.flow import LEAST_LOG_TARGET, force_at
+from wgf.methods.spectral.forces import LEAST_LOG_TARGET, check_target, force_at
 from wgf.methods.spectral.general.convolution import Convolution
 from wgf.methods.spectral.general.kernel import Factors
 from wgf.methods.spectral.general.laws import Law, Push, State, smoothed
-from wgf.methods.spectral.modes import refusal
 from wgf.methods.spectral.newton import signed
 from wgf.methods.spectral.space import Space
 from wgf.problem.arrays import Array
@@ -148,8 +147,7 @@ class Descent(Law):
     def _spreading(self, term: FDivergence) -> Spreading:
         function = self.space.normalised(term.target)
         log_target, forces = self.space.evaluate(function), self._downhill(function)
-        if not all(np.isfinite(array).all() for array in (log_target, *forces)):
-            raise refusal("the target is 0 somewhere in the box, so its potential is not smooth")
+        check_target(log_target, *forces)
         return Spreading(term.divergence, term.scale, function, log_target, forces)
 
     def _downhill(self, function: LogFunction) -> list[Array]:

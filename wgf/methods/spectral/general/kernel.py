@@ -11,7 +11,7 @@ import numpy as np
 from numpy.polynomial import legendre
 
 from wgf.errors import under
-from wgf.methods.spectral.modes import refusal
+from wgf.methods.spectral.errors import refusal
 from wgf.problem.arrays import Array
 from wgf.problem.field import Field
 from wgf.problem.grid import Axis, Grid

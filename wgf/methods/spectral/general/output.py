@@ -21,7 +21,7 @@ class GeneralOutput(Output[GeneralRun]):
 
     def opening(self, run: GeneralRun) -> Iterator[Event]:
         if not self._problem.steady:
-            log_start = run.space.evaluate(run.start_function, [axis.centres for axis in self.grid.axes])
+            log_start = run.space.at_centres(run.start_function)
             yield self._snapshot(0.0, np.exp(log_start) / self._volume, run)
             self.done = 1
 

@@ -11,6 +11,7 @@ import numpy as np
 from wgf.errors import SolverError
 from wgf.methods.base import Busy
 from wgf.methods.spectral import modes
+from wgf.methods.spectral.errors import refusal
 from wgf.methods.spectral.general.collapse import blow_up_time, can_collapse
 from wgf.methods.spectral.general.descent import Descent
 from wgf.methods.spectral.general.kernel import Factors, separate
@@ -97,13 +98,13 @@ class GeneralRefinement(Refinement[GeneralRun]):
 
     def _better(self, plan: Plan, run: GeneralRun, error: float) -> Generator[Busy, None, Plan]:
         if isinstance(run, SteadyRun) and run.resolved and plan.failures:
-            raise modes.refusal(run.trouble())
+            raise refusal(run.trouble())
         if (
             self._problem.fisher_rao
             and max(run.worst_tails) < 1e-9
             and min(1e3 * self._tolerance, 0.03) < error < np.inf
         ):
-            raise modes.refusal("fisher-rao growth raises a density that was fainter than the error of the series")
+            raise refusal("fisher-rao growth raises a density that was fainter than the error of the series")
         if self._doom is None:
             self._doom = yield from self._look_ahead(plan, run)
         if self._doom == math.inf:
@@ -111,7 +112,7 @@ class GeneralRefinement(Refinement[GeneralRun]):
         if self._times[self._output.done] < IN_SIGHT * self._doom:
             with suppress(SolverError):
                 return (yield from super()._better(plan, run, error))
-        raise modes.refusal(f"its peak grows ever faster, toward a blow-up at about t = {self._doom:.2g}")
+        raise refusal(f"its peak grows ever faster, toward a blow-up at about t = {self._doom:.2g}")
 
     def _look_ahead(self, plan: Plan, run: GeneralRun) -> Generator[Busy, None, float]:
         if not (isinstance(run.law, Descent) and can_collapse(run.law)):

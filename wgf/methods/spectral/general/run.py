@@ -10,16 +10,15 @@ import numpy as np
 from wgf.first_passage import step_key
 from wgf.methods.base import Memo
 from wgf.methods.spectral.blind_spots import blind_heights
-from wgf.methods.spectral.flow import face_force
+from wgf.methods.spectral.errors import WallReachedError, refusal
+from wgf.methods.spectral.forces import face_force
 from wgf.methods.spectral.general.descent import Descent
 from wgf.methods.spectral.general.laws import Law
 from wgf.methods.spectral.general.leap import MOST_NODES, leap
 from wgf.methods.spectral.general.selection import Selection
 from wgf.methods.spectral.general.stepper import Stepper
 from wgf.methods.spectral.general.transport import Transport
-from wgf.methods.spectral.modes import refusal
 from wgf.methods.spectral.run import Run
-from wgf.methods.spectral.series import WallReachedError
 from wgf.methods.spectral.space import Space
 from wgf.problem.arrays import Array
 from wgf.problem.densities.base import Density, LogFunction
@@ -148,7 +147,7 @@ class GeneralRun(Run):
 def _unseen(space: Space, function: LogFunction) -> Array:
     """The blind spots of a function, in hundredths of its range."""
     values = space.evaluate(function)
-    on_grid = space.evaluate(function, [axis.centres for axis in space.grid.axes])
+    on_grid = space.at_centres(function)
     scale = max(float(np.ptp(on_grid)), float(np.ptp(values)), 1e-10 * float(np.abs(values).max())) / 100 or 1.0
 
     def scaled(*points: Array) -> Array:

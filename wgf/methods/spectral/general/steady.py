@@ -11,9 +11,9 @@ from typing import Self
 
 import numpy as np
 
+from wgf.methods.spectral.errors import refusal
 from wgf.methods.spectral.general.run import GeneralRun
 from wgf.methods.spectral.general.stepper import Stepper
-from wgf.methods.spectral.modes import refusal
 from wgf.problem.arrays import Array
 from wgf.problem.densities import Density, Uniform
 from wgf.problem.problem import Problem
@@ -47,7 +47,7 @@ class SteadyRun(GeneralRun):
         finally:
             self.time, self.q = goal, self.stepper.q
             self.tails = self.worst_tails = self.space.tail(self.q)
-        self._drift = self._gap(rested) if remembering else 0.0
+        self._drift = self.space.distance(self.q, rested) if remembering else 0.0
         self._guard()
         yield {"iterations": products}
 
@@ -59,11 +59,9 @@ class SteadyRun(GeneralRun):
                 raise refusal("the flow does not come to rest")
             before = self.q
             yield from super()._march(horizon)
-            still = self._gap(before) < np.clip(moved, self.tolerance / 30, self.tolerance)
-            horizon, calm, moved = 3 * horizon, calm + 1 if still else 0, self._gap(before)
-
-    def _gap(self, other: Array) -> float:
-        return float((self.space.weights * np.abs(self.q - other)).sum())
+            gap = self.space.distance(self.q, before)
+            still = gap < np.clip(moved, self.tolerance / 30, self.tolerance)
+            horizon, calm, moved = 3 * horizon, calm + 1 if still else 0, gap
 
     def _other(self) -> Array:
         """A density with no symmetry, whose mass is shared out otherwise than that of the run's own start."""

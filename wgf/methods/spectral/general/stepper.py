@@ -5,7 +5,7 @@ from collections.abc import Iterator
 import numpy as np
 
 from wgf.methods.spectral.backward import MOST_ITERATIONS, Backward
-from wgf.methods.spectral.flow import UnresolvedError
+from wgf.methods.spectral.errors import UnresolvedError
 from wgf.methods.spectral.general.laws import State
 from wgf.methods.spectral.general.transport import Transport
 from wgf.methods.spectral.newton import bent
@@ -130,7 +130,7 @@ class Stepper(Backward):
                     break
                 continue
             solved /= (self._weights * solved).sum()
-            still = (self._weights * np.abs(solved - self.q)).sum() < 3 * self._allowance
+            still = self._law.space.distance(solved, self.q) < 3 * self._allowance
             calm = calm + 1 if still else 0
             self.unknown, tau = solved, min(30 * tau, LONGEST_STEP / self.speed)
             yield self._products

@@ -3,12 +3,14 @@
 from dataclasses import replace
 
 from wgf.methods.base import ticks_of
-from wgf.methods.spectral import modes, series
-from wgf.methods.spectral.blind_spots import BlindSpots
-from wgf.methods.spectral.flow import Flow
-from wgf.methods.spectral.output import RelaxationOutput
+from wgf.methods.spectral import modes
+from wgf.methods.spectral.errors import WallReachedError
 from wgf.methods.spectral.refinement import Plan, Refinement
-from wgf.methods.spectral.relaxation_run import RelaxationRun
+from wgf.methods.spectral.relaxation import series
+from wgf.methods.spectral.relaxation.flow import Flow
+from wgf.methods.spectral.relaxation.output import RelaxationOutput
+from wgf.methods.spectral.relaxation.run import RelaxationRun
+from wgf.methods.spectral.relaxation.watch import BlindSpots
 from wgf.problem.arrays import Array
 from wgf.problem.relaxation import Relaxation
 
@@ -32,7 +34,7 @@ class RelaxationRefinement(Refinement[RelaxationRun]):
         # Mass could cross a blind spot unseen within one of the series' long steps.
         explicit_steps = len(self._times) - 1 if series.affordable(flow, ticks) and not spots.found else None
         if flow.space.ignored_walls.any() and (not explicit_steps or plan.failures > 1):
-            raise series.WallReachedError  # or may be: only the series keeps watch, and a seam may be what fails
+            raise WallReachedError  # or may be: only the series keeps watch, and a seam may be what fails
         return RelaxationRun(flow, plan.step_tolerance, explicit_steps, spots if spots.found else None)
 
     def _companion(self, plan: Plan, share: float, tolerance: float, twin_of: RelaxationRun | None) -> RelaxationRun:

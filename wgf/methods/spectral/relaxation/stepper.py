@@ -6,10 +6,11 @@ from collections.abc import Callable
 import numpy as np
 
 from wgf.methods.spectral.backward import MOST_ITERATIONS, Backward
-from wgf.methods.spectral.filters import Filters
-from wgf.methods.spectral.flow import LEAST_LOG_TARGET, Flow
+from wgf.methods.spectral.forces import LEAST_LOG_TARGET
 from wgf.methods.spectral.newton import bent, signed
 from wgf.methods.spectral.preconditioner import Preconditioner
+from wgf.methods.spectral.relaxation.filters import Filters
+from wgf.methods.spectral.relaxation.flow import Flow
 from wgf.numerics.hops import Hops
 from wgf.numerics.jit import reduction
 from wgf.problem.arrays import Array
@@ -17,7 +18,7 @@ from wgf.problem.divergences import TINY
 from wgf.problem.grid import Grid
 
 
-class Implicit(Backward):
+class Stepper(Backward):
     def __init__(self, flow: Flow, tolerance: float) -> None:
         super().__init__(flow.space.weights, flow.start, tolerance, flow.divergence.curvature)
         self._flow, self._signed, hops = flow, signed(flow.divergence), _hops(flow)
@@ -100,7 +101,7 @@ def _hops(flow: Flow) -> Hops:
     cells = Grid(*((0, size) for size in space.shape), cells=space.shape, boundary=boundary)
     rates = Hops.scharfetter_gummel(np.maximum(flow.log_target, LEAST_LOG_TARGET), cells, 1).rates
     for index, (basis, scale) in enumerate(zip(space.bases, flow.scales, strict=True), padding):
-        gaps = np.diff(basis.nodes, append=basis.nodes[0] + 1)
+        gaps = basis.gaps
         for side, gap in enumerate((np.roll(gaps, 1), gaps)):
             rates[index, side].swapaxes(index, -1)[...] *= scale / (gap * basis.weights)
     widths = [1 / (basis.size * np.sqrt(scale)) for basis, scale in zip(space.bases, flow.scales, strict=True)]

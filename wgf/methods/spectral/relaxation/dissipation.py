@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from wgf.methods.spectral.flow import Flow
+from wgf.methods.spectral.relaxation.flow import Flow
 from wgf.problem.arrays import Array
 from wgf.problem.divergences import Divergence
 

@@ -5,10 +5,10 @@ from collections.abc import Iterator
 import numpy as np
 
 from wgf.methods.base import Memo
-from wgf.methods.spectral import series
-from wgf.methods.spectral.blind_spots import BlindSpots
-from wgf.methods.spectral.flow import Flow
-from wgf.methods.spectral.implicit import Implicit
+from wgf.methods.spectral.relaxation import series
+from wgf.methods.spectral.relaxation.flow import Flow
+from wgf.methods.spectral.relaxation.stepper import Stepper
+from wgf.methods.spectral.relaxation.watch import BlindSpots
 from wgf.methods.spectral.run import Run
 
 
@@ -20,7 +20,7 @@ class RelaxationRun(Run):
         self.flow, self.explicit_steps, self.spots = flow, explicit_steps, spots
         self._near, self._patience = max(tolerance / 100, 1e-14), 0.05 / flow.divergence.curvature
         self._degenerate = flow.divergence.degenerate
-        self._stepper = series.Series(flow, tolerance, explicit_steps) if explicit_steps else Implicit(flow, tolerance)
+        self._stepper = series.Series(flow, tolerance, explicit_steps) if explicit_steps else Stepper(flow, tolerance)
 
     @property
     def harm(self) -> float:
@@ -34,7 +34,7 @@ class RelaxationRun(Run):
         steps = self._stepper.advance(goal)
         while self.time < goal:
             # The L1 distance to the target never rises, so a flow that is this near has come to rest.
-            if (self.space.weights * np.abs(self.q - self.flow.target)).sum() < self._near:
+            if self.space.distance(self.q, self.flow.target) < self._near:
                 time, products, self.q = goal, 0, self.flow.target
             else:
                 (time, products), self.q = next(steps), self._stepper.q

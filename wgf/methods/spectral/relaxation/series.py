@@ -10,16 +10,13 @@ from collections.abc import Iterator
 import numpy as np
 from scipy.special import ive
 
-from wgf.methods.spectral.flow import Flow, UnresolvedError
+from wgf.methods.spectral.errors import UnresolvedError, WallReachedError
+from wgf.methods.spectral.relaxation.flow import Flow
 from wgf.numerics.jit import reduction
 from wgf.problem.arrays import Array
 
 MOST_PRODUCTS = 4000  # beyond which implicit steps are faster
 MOMENTS = (np.arange(6)[:, None] + 1) / 6  # of a step, at which the walls are checked
-
-
-class WallReachedError(Exception):
-    """Mass has reached a wall of an axis that was taken as periodic. The arguments are the axes, if they are known."""
 
 
 def radius(flow: Flow) -> float:

@@ -11,19 +11,12 @@ from typing import NamedTuple
 import numpy as np
 
 from wgf.methods.spectral.bases import Fourier
-from wgf.methods.spectral.modes import refusal
+from wgf.methods.spectral.forces import LEAST_LOG_TARGET, check_target, face_force
 from wgf.methods.spectral.space import Space
 from wgf.numerics import fft
 from wgf.numerics.jit import kernel
 from wgf.problem.arrays import Array
-from wgf.problem.densities.base import LogFunction
 from wgf.problem.relaxation import Relaxation
-
-LEAST_LOG_TARGET = -400.0  # in p^θ and in u, where anything smaller acts alike
-
-
-class UnresolvedError(Exception):
-    """These modes cannot hold the solution."""
 
 
 class Linearisation(NamedTuple):
@@ -53,8 +46,7 @@ class Flow:
         self.forces, self._levels = zip(
             *(face_force(self.target_function, space, k) for k in range(len(self.scales))), strict=True
         )
-        if not all(np.isfinite(array).all() for array in (self.log_target, *self.forces)):
-            raise refusal("the target is 0 somewhere in the box, so its potential is not smooth")
+        check_target(self.log_target, *self.forces)
         # Without walls, and where √p is safe to divide by, L is Schrödinger's operator: a third of the transforms.
         plain = self.theta == 0.5 and all(axis.periodic for axis in space.grid.axes) and self.log_target.min() > -15
         self.well = self._laplacian(self.lift) / self.lift if plain else None
@@ -89,11 +81,9 @@ class Flow:
     @cached_property
     def symbol(self) -> Array:
         """Of the Laplacian on a periodic box, as `fft.filtered` takes it."""
-        *others, last = self.space.shape
-        waves = [*(np.fft.fftfreq(size, 1 / size) for size in others), np.arange(last // 2 + 1)]
-        return reduce(
-            np.add.outer, (-scale * (2 * np.pi * k) ** 2 for k, scale in zip(waves, self.scales, strict=True))
-        )
+        waves = [np.minimum(np.arange(size), size - np.arange(size)) for size in self.space.shape]
+        squares: list[Array] = [-scale * (2 * np.pi * k) ** 2 for k, scale in zip(waves, self.scales, strict=True)]
+        return reduce(np.add.outer, squares)[..., : self.space.shape[-1] // 2 + 1].copy()
 
     def _laplacian(self, y: Array) -> Array:
         if max(y.shape) > Fourier.dense_until:
@@ -120,24 +110,3 @@ class Flow:
 def _drift(slope: Array, value: Array, force: Array, theta: float, scale: float) -> None:
     for i in range(len(slope)):
         slope[i] = scale * (slope[i] + theta * force[i] * value[i])
-
-
-def face_force(log_target: LogFunction, space: Space, index: int) -> tuple[Array, Array]:
-    """V' and log p on the faces."""
-    basis = space.bases[index]
-    gaps = np.diff(basis.nodes, append=basis.nodes[0] + 1)[: len(basis.faces)]
-    force, level = force_at(log_target, space, index, basis.faces, gaps)
-    if basis.periodic and not space.grid.axes[index].periodic:
-        force[..., -1] = 0
-    return force, level
-
-
-def force_at(log_target: LogFunction, space: Space, index: int, points: Array, gaps: Array) -> tuple[Array, Array]:
-    """V' and log p, by differences of sixth order over a small part of the points' `gaps`: V need not be resolved."""
-    axis, step, positions = space.grid.axes[index], gaps / 32, list(space.positions)
-    positions[index] = axis.low + axis.length * ((points + np.outer([-3, -2, -1, 1, 2, 3], step)) % 1).ravel()
-    values = space.evaluate(log_target, positions).swapaxes(index, -1)
-    values = values.reshape(*values.shape[:-1], 6, -1)
-    with np.errstate(invalid="ignore"):
-        force = np.array([1, -9, 45, -45, 9, -1]) @ values / (60 * step)
-    return np.ascontiguousarray(force), values[..., 2, :].copy()
