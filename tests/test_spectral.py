@@ -80,6 +80,14 @@ def test_every_divergence_on_a_circle_and_a_torus(name):
     assert l1(result, exact(sum(torus.mesh)) / (2 * np.pi)) < 1e-8
 
 
+def test_a_torus_with_many_modes():
+    exact, torus = on_circle(GENERATORS["hellinger"][1], 0.1), Grid(TURN, TURN, cells=(9, 14), boundary="periodic")
+    energy = FDivergence("hellinger", lambda x, y: circle_target(x + y))
+    result = solve(energy, lambda x, y: circle_start(x + y), torus, [0.05], Spectral(modes=[162, 175]))
+    assert l1(result, exact(sum(torus.mesh)) / (2 * np.pi)) < 1e-8
+    assert result.steps["iterations"].mean() < 4
+
+
 @pytest.mark.parametrize("name", DIVERGENCES)
 def test_every_divergence_between_walls_is_half_of_a_flow_on_the_circle(name):
     half, whole = Grid((0, np.pi), (0, 1), cells=(20, 4)), Grid(TURN, cells=40, boundary="periodic")
@@ -170,6 +178,12 @@ def test_results_repeat_bit_for_bit_and_rerun_from_their_record(tmp_path):
 def test_refusals_give_the_cause_and_name_finite_volumes(name, target, start, cause):
     with pytest.raises(wgf.SolverError, match=f"{cause}.*finite-volume"):
         solve(FDivergence(name, target), start, LINE, [0.5], Spectral())
+
+
+def test_a_front_in_a_plane_is_refused():
+    flow = (FDivergence("pearson", Gaussian([0, 0], 1)), Gaussian([1, 0], 0.4), Grid((-5, 5), (-5, 5), cells=8), [1])
+    with pytest.raises(wgf.SolverError, match=r"front.*finite-volume"):
+        solve(*flow, Spectral())
 
 
 def test_an_extreme_ratio_is_refused_with_remedies_that_work():

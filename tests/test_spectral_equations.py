@@ -188,6 +188,38 @@ def test_fisher_rao_raises_tails_that_are_far_below_the_tolerance():
     assert l1(result, normal(grid.x, 2 / np.e - 1, 0.04)) < 1e-2
 
 
+def test_fisher_rao_raises_tails_that_underflow():
+    grid, left = Grid((-5, 5), cells=200), np.exp(-8)
+    result = solve(FDivergence(target=Gaussian(0, 1)), Gaussian(3, 0.01), grid, [8], METHOD, geometry="fisher-rao")
+    precision = 100 * left + 1 - left
+    mean, variance = 300 * left / precision, 1 / precision
+    assert l1(result, normal(grid.x, mean, variance) / quad(normal, -5, 5, (mean, variance))[0]) < TOLERANCE
+
+
+def test_fisher_rao_fills_an_empty_tail_under_forward_kl():
+    """The flow is dq/dt = p - q."""
+    energy = FDivergence("forward-kl", Gaussian(0, 1))
+    result = solve(energy, Gaussian(2, 0.05), LINE, [1], METHOD, geometry="fisher-rao")
+    assert l1(result, normal(LINE.x, 0, 1) * (1 - 1 / np.e) + normal(LINE.x, 2, 0.05) / np.e) < TOLERANCE
+
+
+def test_fisher_rao_with_an_attraction():
+    """A Gaussian keeps its mean, and its precision s follows ds/dt = 2 - s."""
+    result = solve(Entropy(1) + Interaction("r^2"), Gaussian(1, 1), LINE, [1], METHOD, mass=1, geometry="fisher-rao")
+    assert l1(result, normal(LINE.x, 1, 1 / (2 - 1 / np.e))) < TOLERANCE
+
+
+def test_many_turns_round_a_ring_take_one_step():
+    result = solve(SDE(3, 1e-4), "1 + cos(x)", CIRCLE, [1e4, 1e30], METHOD)
+    assert l1(result, (1 + np.cos(CIRCLE.x - 3e4) / np.e) / (2 * np.pi), 1) < TOLERANCE
+    assert l1(result, 1 / (2 * np.pi)) < TOLERANCE and len(result.steps["t"]) == 2
+
+
+def test_endless_forcing_is_refused():
+    with pytest.raises(SolverError, match=r"steps lie ahead.*finite-volume"):
+        solve(SDE("sin(t)", 0), "2 + cos(x)", CIRCLE, [1e7], Spectral(1e-5, modes=9))
+
+
 def test_keller_segel_spreads_at_the_virial_rate_or_blows_up():
     flow = (Entropy(1) + Interaction("log(r)/(2*pi)"), Gaussian([0, 0], 0.25), Grid((-5, 5), (-5, 5), cells=32))
     result = solve(*flow, [0.1], Spectral(1e-5), mass=4 * np.pi)
