@@ -21,6 +21,7 @@ MOST_ITERATIONS = 400
 GOOD_GUESS = 0.5  # the L1 residual up to which a guess is tried before any coarser grid
 TRIES = 8
 PATIENCE = 25  # iterations, after which the tolerance will do in place of the aim
+ROUGHLY = 1e-5, 1e-2  # the aim and the tolerance on a coarser grid, where tails are cheaper to put right
 ROUND_OFF = 1e-15  # of the whole mass, in that of a Laguerre cell
 
 
@@ -94,7 +95,7 @@ def _minimise(lattice: Lattice, source: Source, guess: Sites, aim: float, tolera
     if now.residual > 0.01:
         if coarse := coarser(lattice):
             rough = Source(pooled_shares(source.masses, coarse.shape), coarse.periodic)
-            sites = guess.refined(_minimise(coarse, rough, guess.pooled(rough.masses), 1e-3, 1e-2)[0], lattice)
+            sites = guess.refined(_minimise(coarse, rough, guess.pooled(rough.masses), *ROUGHLY)[0], lattice)
         else:
             sites = guess.settled()
         sites, now = evaluate(lattice, source, sites)
