@@ -117,7 +117,7 @@ class Refinement(ABC, Generic[AnyRun]):
             try:
                 yield from run.advance(tick, min(1e3 * self._tolerance, 0.03))
                 if (error := max(run.tails)) < HOPELESS_TAIL * self._tolerance:
-                    yield from twin.advance(tick)
+                    yield from twin.advance(tick, min(1e5 * self._tolerance, 0.3))
                     error = run.error_beside(twin, self._tolerance) + run.harm
             except StalledError:
                 if plan.stalled:
