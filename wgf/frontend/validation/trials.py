@@ -1,7 +1,6 @@
 """The runs of particles that a validation compares a result with."""
 
 from collections.abc import Iterator
-from dataclasses import replace
 from itertools import chain
 
 import numpy as np
@@ -21,6 +20,10 @@ STRAY = 1e-3  # a share of the mass that is well below the sampling noise
 Runs = Iterator[tuple[Snapshot, ...]]
 
 
+class _Bare(Particles):
+    diagnoses = False  # which cost more than the steps on a fine grid, and play no part here
+
+
 def started(method: Particles, problem: Problem, times: Array, progress: Progress | None) -> tuple[Particles, Runs]:
     """The best independent sampler that takes the problem, and the snapshots of its main and rough runs together."""
     if missing := sorted(problem.features & method.lacks):
@@ -30,7 +33,7 @@ def started(method: Particles, problem: Problem, times: Array, progress: Progres
         )
     # Of a single divergence, langevin refuses nonlinear diffusion, and a target with a jump or a hole.
     for sampler in ("langevin", "mala", "blob") if Reduction.of(problem) else (method.sampler_for(problem),):
-        main = replace(method, sampler=sampler)
+        main = _Bare(sampler, method.count, seed=method.seed)
         rough = [_snapshots(run, problem, times, None) for run in rough_runs(main, problem)]
         runs = zip(_snapshots(main, problem, times, progress), *rough, strict=True)
         try:

@@ -34,6 +34,7 @@ class Particles(Method):
 
     name: ClassVar[str] = "particles"
     lacks: ClassVar[frozenset[str]] = frozenset({"fisher-rao", "no diffusion", "steady"})
+    diagnoses: ClassVar[bool] = True  # or else a snapshot has only the particles, their histogram and their exits
     sampler: str | None = None
     count: int = 100_000
     step: float | None = None
@@ -75,14 +76,13 @@ class Particles(Method):
         return 8 * (grid.size + (grid.ndim + grid.absorbing) * self.count)
 
     def relax(self, problem: Relaxation, times: Array, since: Snapshot | None = None) -> Iterator[Event]:
-        from wgf.methods.particles.cloud import relax
+        return self.follow(problem, times, since)
 
-        return relax(problem, times, since, self.sampler_for(problem), self.count, self.step, self.seed or 0)
+    def follow(self, problem: Problem | Relaxation, times: Array, since: Snapshot | None = None) -> Iterator[Event]:
+        from wgf.methods.particles.cloud import run
 
-    def follow(self, problem: Problem, times: Array, since: Snapshot | None = None) -> Iterator[Event]:
-        from wgf.methods.particles.cloud import follow
-
-        return follow(problem, times, since, self.sampler_for(problem), self.count, self.step, self.seed or 0)
+        self.sampler_for(problem)  # which refuses a misfit at once
+        return run(self, problem, times, since)
 
 
 def _misfits(problem: Problem | Relaxation) -> dict[str, str]:

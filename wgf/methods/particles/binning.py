@@ -1,9 +1,8 @@
-"""From particles to densities on a mesh, and back."""
+"""Meshes, and the counting of particles in their cells."""
 
 from typing import Any
 
 import numpy as np
-from scipy.ndimage import gaussian_filter
 
 from wgf.numerics.jit import inline, kernel
 from wgf.problem.arrays import Array, Mask
@@ -34,24 +33,11 @@ def are_free(points: Array, grid: Grid) -> Mask:
     return grid.free[tuple(place.astype(np.intp) for place in places)]
 
 
-def histogram(points: Array, grid: Grid) -> Array:
-    """Each cell's share of the particles, over its volume. Those that are NaN have left the box."""
-    return _count(points, layout(grid)).reshape(grid.shape) / (len(points) * grid.cell_volume)
-
-
-def smoothed(density: Array, grid: Grid, widths: Array) -> Array:
-    """By a Gaussian kernel of these deviations, reflected at walls."""
-    modes = ["wrap" if axis.periodic else "reflect" for axis in grid.axes]
-    return gaussian_filter(density, widths / [axis.width for axis in grid.axes], mode=modes)
-
-
-def bandwidths(density: Array, grid: Grid, count: int) -> Array:
-    """Silverman's rule, with each axis's scale taken from the entropy of its marginal so that it suits many modes."""
-    scales = []
-    for index, axis in enumerate(grid.axes):
-        shares = density.swapaxes(0, index).reshape(axis.cells, -1).sum(1) / density.sum()
-        scales.append(axis.width * np.exp(-(shares * np.log(shares + 1e-300)).sum()) / np.sqrt(2 * np.pi * np.e))
-    return np.array(scales) * count ** (-1 / (grid.ndim + 4))
+def histogram(points: Array, grid: Grid, mass: float = 1.0) -> Array:
+    """Each cell's share of the mass, over its volume. Particles that are NaN have left the box."""
+    counts = _count(points, layout(grid)).reshape(grid.shape)
+    counts *= mass / (len(points) * grid.cell_volume)
+    return counts
 
 
 @inline

@@ -9,27 +9,19 @@ from typing import ClassVar
 import numpy as np
 
 from wgf.errors import InputError, SolverError, under
-from wgf.methods.base import Memo, Step
+from wgf.methods.base import Memo, Snapshot, Step
 from wgf.methods.particles import moves
+from wgf.methods.particles.blocks import BLOCK, blocks_of
 from wgf.methods.particles.noise import Stream, fill_exponential, fill_normal, streams
 from wgf.methods.particles.sampler import Sampler
 from wgf.methods.particles.step_choice import StepChoice, Trial
 from wgf.methods.particles.target import Target
-from wgf.methods.particles.target.interpreter import LANES
 from wgf.numerics.threads import each_of
 from wgf.problem.arrays import Array
 from wgf.problem.relaxation import Relaxation
 
-BLOCK = 2**14  # particles that share a random stream, and stay in a core's cache for a batch of steps
 BATCH_WORK = 3 * 10**9  # instructions times particles: a few tenths of a second
 STEPS_PER_CHOICE = 16
-
-
-def blocks_of(points: Array) -> list[Array]:
-    """Nearly equal runs of whole lanes, and an even number of them, which two threads share fairly."""
-    groups = -(-len(points) // LANES)
-    count = 2 * -(-len(points) // (2 * BLOCK)) if len(points) > BLOCK else 1
-    return np.split(points, [LANES * (groups * k // count) for k in range(1, count)])
 
 
 class _Diffusion(Sampler):
@@ -38,14 +30,13 @@ class _Diffusion(Sampler):
     fewest_steps: ClassVar[int]
 
     def __init__(self, problem: Relaxation, points: Array, step: float | None, seed: int, end: float) -> None:
-        super().__init__(problem, points, step, seed, end)
+        self.problem, self.points, self.step = problem, points, step
         self.rate = problem.energy.scale * problem.energy.divergence.curvature
         self.blocks = blocks_of(points)
         self.streams = streams(seed, len(self.blocks))
-        _ = problem.grid_energy  # which refuses a target that is no density
         with under("energy", "target"):
             self.target = Target(problem.energy.target, problem.grid)
-        self._check(min(self.target.log(*block.T).min() for block in self.blocks))
+        self._check(min(map(self.target.lowest, self.blocks)))
         if step is None:
             self.choice = StepChoice(self.target, self._bias, len(points), self.rate * end / self.fewest_steps)
 
@@ -70,10 +61,10 @@ class _Diffusion(Sampler):
     def memo(self) -> Memo:
         return {"streams": self.streams, "step": self.step or self.choice.last}
 
-    def resume(self, memo: Memo) -> None:
-        self.streams = memo["streams"]
+    def resume(self, since: Snapshot) -> None:
+        self.streams = since.memo["streams"]
         if not self.step:
-            self.choice.last = memo["step"]
+            self.choice.last = since.memo["step"]
 
     def _move_block(self, step: float, steps: int, index: int) -> int:
         block = self.blocks[index]
@@ -87,12 +78,6 @@ class _Diffusion(Sampler):
 
     def _check(self, lowest: float) -> None:
         """Refuse a target that the sampler would get wrong. `lowest` is the least log p at a particle."""
-        if lowest == -np.inf:
-            raise InputError(
-                "some particles start where the target is 0, and no gradient leads them out; "
-                "start inside its support, or use the finite-volume method",
-                "initial",
-            )
 
     @abstractmethod
     def _move(self, state: Array, stream: Stream, step: float, steps: int, count: int) -> int:
@@ -109,10 +94,7 @@ class Langevin(_Diffusion):
     fewest_steps = 32
 
     def _check(self, lowest: float) -> None:
-        super()._check(lowest)
-        if (place := self.target.jump(lowest)) is not None:
-            axes = self.problem.grid.axes
-            where = ", ".join(f"{axis.name} = {x:.4g}" for axis, x in zip(axes, place, strict=True))
+        if where := self.target.jump(lowest):
             raise InputError(
                 f"the target jumps or falls to 0 near {where}, which langevin cannot see as it follows only the "
                 "gradient; use the sampler mala, or the finite-volume method",

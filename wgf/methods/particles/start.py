@@ -5,6 +5,7 @@ import numpy as np
 from wgf.methods.particles.binning import are_free, subdivided
 from wgf.problem.arrays import Array
 from wgf.problem.densities import Density, Gaussian, Mixture, Point
+from wgf.problem.densities.base import LogFunction
 from wgf.problem.densities.fields import Potential, Proportional, Uniform
 from wgf.problem.grid import Grid
 
@@ -23,6 +24,11 @@ def finer(density: Density, grid: Grid, cells: int) -> Grid:
     if _tabulated(density):
         return grid
     return subdivided(grid, cells) if grid.obstacle else grid.changed(cells=cells)
+
+
+def log_sum(table: Grid, function: LogFunction) -> float:
+    """The log of the sum of a density over the cells, by which the parts of a mixture are weighed."""
+    return float(np.logaddexp.reduce(np.broadcast_to(function(*table.mesh), table.shape), axis=None))
 
 
 def _tabulated(density: Density) -> bool:

@@ -4,6 +4,7 @@ Trial steps are taken from a few thousand points, drawn once from the target and
 Times here are multiplied by the diffusion constant.
 """
 
+import math
 from collections.abc import Callable
 from typing import NamedTuple
 
@@ -16,6 +17,14 @@ from wgf.problem.arrays import Array
 
 PROBES = 4096
 SHARE = 0.5  # of the sampling noise, 1/√count, that the bias may reach
+
+
+def allowed_bias(count: int) -> float:
+    return SHARE / math.sqrt(max(count, 1000))
+
+
+def probes_of(points: Array, count: int) -> Array:
+    return points[np.arange(count) * len(points) // count]
 
 
 class Trial(NamedTuple):
@@ -31,15 +40,14 @@ class StepChoice:
     """`bias` estimates, from trial steps, the error of the law in units of its own spread."""
 
     def __init__(self, target: Target, bias: Callable[[Trial], float], count: int, longest: float) -> None:
-        self.target, self.bias, self.allowed = target, bias, SHARE / max(count, 1000) ** 0.5
+        self.target, self.bias, self.allowed = target, bias, allowed_bias(count)
         rng, settled = np.random.default_rng(0), np.empty((PROBES, target.grid.ndim))
         self.noise = rng.standard_normal((target.grid.ndim, PROBES), np.float32)
         fill_from_cells(settled, np.exp(np.maximum(target.levels - target.levels.max(), -700)), target.survey, rng)
         self.longest = self.last = self._shortened(settled, longest)
 
     def __call__(self, points: Array) -> float:
-        probes = points[np.arange(PROBES) * len(points) // PROBES]
-        self.last = self._shortened(probes, min(2 * self.last, self.longest))
+        self.last = self._shortened(probes_of(points, PROBES), min(2 * self.last, self.longest))
         return self.last
 
     def _shortened(self, points: Array, step: float) -> float:

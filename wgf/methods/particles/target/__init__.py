@@ -4,13 +4,14 @@ from functools import partial
 
 import numpy as np
 
+from wgf.errors import InputError
+from wgf.methods.particles.start import log_sum
 from wgf.methods.particles.target.forms import LogDensity, refined
 from wgf.methods.particles.target.jumps import find_jump
 from wgf.methods.particles.target.program import Program
 from wgf.methods.particles.target.terms import apply, gradient
 from wgf.problem.arrays import Array
 from wgf.problem.densities import Density
-from wgf.problem.densities.base import LogFunction
 from wgf.problem.grid import Grid
 
 SURVEY_CELLS = {1: 2**13, 2: 2**8}  # on each axis, at least
@@ -47,17 +48,24 @@ class Target:
         self.form.look_up(state)
         self.program(state)
 
-    def jump(self, lowest: float) -> Array | None:
+    def lowest(self, start: Array) -> float:
+        """The least log p at the points of a start, which must lie in the support."""
+        if (lowest := float(self.log(*start.T).min())) == -np.inf:
+            raise InputError(
+                "some particles start where the target is 0, and no gradient leads them out; "
+                "start inside its support, or use the finite-volume method",
+                "initial",
+            )
+        return lowest
+
+    def jump(self, lowest: float) -> str | None:
         """A place where the target jumps or vanishes, within reach of particles that start at log p ≥ `lowest`."""
         floor = min(lowest, self.top) - CLIMB
         if not self.form.smoothed:
             return find_jump(self.log, self.levels, self.survey, floor)
-        function = self.density.log_function(self.grid, self._log_mass)
+        function = self.density.log_function(self.grid, partial(log_sum, self.survey))
         levels = np.fmax(function(*self.survey.mesh), -np.inf)
         return find_jump(function, levels, self.survey, floor + levels.max() - self.levels.max())
-
-    def _log_mass(self, function: LogFunction) -> float:
-        return float(np.logaddexp.reduce(np.broadcast_to(function(*self.survey.mesh), self.survey.shape), None))
 
     def _summit(self) -> float:
         """The greatest log density, by closing in on the best cell, as a peak may be narrower than that."""

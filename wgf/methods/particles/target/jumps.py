@@ -11,8 +11,8 @@ HALVINGS = 24
 
 
 @np.errstate(invalid="ignore", over="ignore")
-def find_jump(function: LogFunction, log: Array, grid: Grid, floor: float) -> Array | None:
-    """A place where `function`, which is `log` at the cell centres, jumps from a level above `floor`.
+def find_jump(function: LogFunction, log: Array, grid: Grid, floor: float) -> str | None:
+    """In words, a place where `function`, which is `log` at the cell centres, jumps from a level above `floor`.
 
     A second difference shrinks with its spacing unless it spans a jump. Each that stands out from its neighbours
     is followed into the half of its span where it is largest, until it has faded or the span is next to nothing.
@@ -40,7 +40,7 @@ def find_jump(function: LogFunction, log: Array, grid: Grid, floor: float) -> Ar
             (kept,) = np.nonzero(bends.max(0) > SMALLEST)
             places = spread[:, 1 + bends.argmax(0)[kept], kept]
         if places.size:
-            return places[:, 0]
+            return ", ".join(f"{each.name} = {x:.4g}" for each, x in zip(grid.axes, places[:, 0], strict=True))
     return None
 
 

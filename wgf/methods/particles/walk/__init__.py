@@ -6,6 +6,7 @@ D is the same everywhere, and otherwise 1.
 
 import math
 from collections.abc import Iterator
+from dataclasses import replace
 from functools import partial
 
 import numpy as np
@@ -13,9 +14,10 @@ import numpy as np
 from wgf.errors import SolverError
 from wgf.first_passage import step_key
 from wgf.methods.base import Memo, Snapshot, Step
-from wgf.methods.particles.langevin import blocks_of
+from wgf.methods.particles.blocks import blocks_of
 from wgf.methods.particles.noise import fill_exponential, fill_normal, streams
-from wgf.methods.particles.step_choice import SHARE
+from wgf.methods.particles.sampler import Sampler
+from wgf.methods.particles.step_choice import allowed_bias
 from wgf.methods.particles.walk.coefficients import Coefficients
 from wgf.methods.particles.walk.mean_field import MeanField
 from wgf.methods.particles.walk.pace import Pace
@@ -32,12 +34,12 @@ STEPS_PER_CHOICE = 8
 MOST_STEPS = 1e10
 
 
-class Walk:
-    """Moves `points` in place. One that a wall absorbs becomes NaN, and gets its time in `exit_times`."""
+class Walk(Sampler):
+    """A particle that a wall absorbs becomes NaN, and gets its time in `exit_times`."""
 
-    def __init__(self, problem: Problem, points: Array, step: float | None, seed: int, times: Array) -> None:
-        self.problem, self.points, self.step, self.end = problem, points, step, float(times[-1])
-        grid, allowed = problem.grid, SHARE / math.sqrt(max(len(points), 1000))
+    def __init__(self, problem: Problem, points: Array, step: float | None, seed: int, end: float) -> None:
+        self.problem, self.points, self.step, self.end = problem, points, step, end
+        grid, allowed = problem.grid, allowed_bias(len(points))
         refuse_jumps(problem, points, self.end)
         self.mean_field, self.splits = None, []
         if not isinstance(problem.law, SDE):
@@ -87,7 +89,7 @@ class Walk:
         for generator, state in zip(self.generators, memo["generators"], strict=True):
             generator.bit_generator.state = state
         for part, own in zip(self._parts, memo["parts"], strict=True):
-            part.resume(own)
+            part.resume(replace(since, memo=own))
 
     @property
     def _parts(self) -> list[MeanField | Split]:

@@ -10,9 +10,10 @@ from collections.abc import Sequence
 import numpy as np
 
 from wgf.errors import under
-from wgf.methods.base import Memo
+from wgf.methods.base import Memo, Snapshot
 from wgf.methods.blow_up import BlowUp
-from wgf.methods.particles.binning import bandwidths, histogram, outline, smoothed, subdivided
+from wgf.methods.particles.binning import histogram, outline, subdivided
+from wgf.methods.particles.smoothing import bandwidths, smoothed
 from wgf.methods.particles.target import Target
 from wgf.methods.particles.target.forms import Feed
 from wgf.methods.particles.target.table import Table
@@ -80,7 +81,8 @@ class MeanField:
             "blow_up": self.kernel and self._blow_up.memo,
         }
 
-    def resume(self, memo: Memo) -> None:
+    def resume(self, since: Snapshot) -> None:
+        memo = since.memo
         self._remesh(memo["mesh"], memo["blow_up"])
         self._trend, self._last, self._steps = memo["motion"]
         if self.kernel:

@@ -6,7 +6,7 @@ noise blurs it by that spread, or the whole run if that is shorter.
 
 import numpy as np
 
-from wgf.methods.particles.step_choice import PROBES
+from wgf.methods.particles.step_choice import PROBES, probes_of
 from wgf.methods.particles.walk.coefficients import Coefficients
 from wgf.methods.particles.walk.walls import Walls
 from wgf.problem.arrays import Array
@@ -30,7 +30,7 @@ class Pace:
 
     def __call__(self, points: Array, t: float, step: float, left: float) -> float:
         """A step of at most `step` from t, for `points` that are next looked at after the time `left`."""
-        probes = points[np.arange(self.probes) * len(points) // self.probes]
+        probes = probes_of(points, self.probes)
         self.coefficients.t = t + 1e-6 * step  # past any switch at t
         state = self.coefficients.state(probes)
         drift, diffusion = self._split(state)
@@ -46,8 +46,9 @@ class Pace:
             step *= min(max(0.9 / excess**0.5, 0.1), 0.9)
 
     def _split(self, state: Array) -> tuple[Array, Array]:
-        drift, diffusion = np.split(np.nan_to_num(state[-2 * len(self.noise) :], posinf=0, neginf=0), 2)
-        return drift, np.maximum(diffusion, 0)
+        ndim = len(self.noise)
+        rows = np.where(np.isfinite(state[-2 * ndim :]), state[-2 * ndim :], 0.0)
+        return rows[:ndim], np.maximum(rows[ndim:], 0)
 
     @np.errstate(all="ignore")
     def _bias(self, state: Array, spread: Array, t: float, step: float) -> float:
@@ -83,11 +84,12 @@ class Pace:
 def _longest_stride(grid: Grid, walls: Walls, allowed: float) -> Array:
     """Of the noise on each axis. A step must not feel two opposite walls, nor blur an obstacle's corners and gaps."""
     lengths = np.array([axis.length for axis in grid.axes])
+    rooms = np.moveaxis(walls.rooms, 0, 2)
     if grid.ndim == 1:
-        return np.minimum(lengths, np.ptp(walls.rooms[grid.free[: len(walls.rooms)], 0, :, :2], axis=-1).min(0)) / 8
+        return np.minimum(lengths, np.ptp(rooms[grid.free[: len(rooms)], 0, :, :2], axis=-1).min(0)) / 8
     if not grid.obstacle:
         return lengths / 8
-    ends, centres = walls.rooms[grid.free][..., :2], np.stack(np.broadcast_arrays(*grid.mesh), -1)[grid.free]
+    ends, centres = rooms[grid.free][..., :2], np.stack(np.broadcast_arrays(*grid.mesh), -1)[grid.free]
     runs, clearance = ends[..., 1] - ends[..., 0], abs(ends - centres[..., None]).min(-1)
     scale = np.minimum(np.quantile(runs.clip(0, lengths), 0.01, axis=0).mean(), 50 * lengths / grid.shape)
     # A gap is a short run that leads somewhere on both sides, unlike one across a corner.

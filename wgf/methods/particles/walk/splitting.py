@@ -8,9 +8,10 @@ import math
 import numpy as np
 
 from wgf.errors import InputError
-from wgf.methods.base import Memo
-from wgf.methods.particles.binning import bandwidths, histogram
+from wgf.methods.base import Snapshot
+from wgf.methods.particles.binning import histogram
 from wgf.methods.particles.blob import Blob
+from wgf.methods.particles.smoothing import bandwidths
 from wgf.methods.particles.walk.estimate import STIFF, thin_exponent
 from wgf.problem.arrays import Array
 from wgf.problem.energy import FDivergence
@@ -42,6 +43,8 @@ def nonlinear_terms(problem: Problem) -> tuple[dict[str, FDivergence], list[FDiv
 class Split(Blob):
     """`longest` is the step of the walk at which the splitting errs by about `allowed`."""
 
+    alone = False
+
     def __init__(self, term: FDivergence, problem: Problem, points: Array, seed: int, end: float, allowed: float):
         super().__init__(Relaxation(term, problem.initial, problem.grid), points, None, seed, end)
         self._t, self._patience = 0.0, 2 * math.sqrt(allowed) / (term.scale * term.divergence.curvature)
@@ -50,12 +53,9 @@ class Split(Blob):
     def longest(self) -> float:
         return self._patience * float(bandwidths(histogram(self.points, self._mesh), self._mesh, 1).min()) ** 2
 
-    def memo(self) -> Memo:
-        return {**super().memo(), "t": self._t}
-
-    def resume(self, memo: Memo) -> None:
-        super().resume(memo)
-        self._t = memo["t"]
+    def resume(self, since: Snapshot) -> None:
+        super().resume(since)
+        self._t = since.t
 
     def catch_up(self, t: float) -> None:
         self._widen()

@@ -29,17 +29,10 @@ def refuse_jumps(problem: Problem, points: Array, end: float) -> None:
         for t in (np.arange(MOMENTS) + 0.5) * (end / MOMENTS) if field.timed else [0.0]:
             values = surveyed(field, survey, t)
             unit = scale or float(np.nanmedian(abs(values[survey.free]))) or 1.0
-            _refuse(name, find_jump(partial(_scaled, field, unit, t), values / unit, survey, -np.inf), grid)
+            _refuse(name, find_jump(partial(_scaled, field, unit, t), values / unit, survey, -np.inf))
     if problem.divergence:
         target = Target(problem.divergence.target, grid)
-        lowest = target.log(*points[: 2**16].T).min()
-        if lowest == -np.inf:
-            raise InputError(
-                "some particles start where the target is 0, and no gradient leads them out; "
-                "start inside its support, or use the finite-volume method",
-                "initial",
-            )
-        _refuse("target", target.jump(lowest), grid)
+        _refuse("target", target.jump(target.lowest(points[: 2**16])))
 
 
 def _differentiated(problem: Problem) -> list[tuple[str, Field, float]]:
@@ -58,9 +51,8 @@ def _scaled(field: Field, unit: float, t: float, *points: Array) -> Array:
     return field.values(*points, t=t) / unit
 
 
-def _refuse(name: str, place: Array | None, grid: Grid) -> None:
-    if place is not None:
-        where = ", ".join(f"{axis.name} = {x:.4g}" for axis, x in zip(grid.axes, place, strict=True))
+def _refuse(name: str, where: str | None) -> None:
+    if where:
         raise InputError(
             f"the {name} jumps near {where}, which particles cannot see as they follow only its gradient; "
             "smooth the jump, as with tanh, or use the finite-volume method",

@@ -18,13 +18,13 @@ SKIN = 1e-7  # of a cell, by which particles keep off an obstacle, lest round-of
 
 
 class Walls:
-    """`rooms` has, for each cell and axis, the two ends of the cell's run of free cells, then whether each absorbs."""
+    """`rooms` has, for each axis and cell, the two ends of the cell's run of free cells, then whether each absorbs."""
 
     def __init__(self, grid: Grid) -> None:
         self.mesh = layout(grid)
         free = grid.free if grid.obstacle else np.ones((1,) * grid.ndim, bool)
         rooms = [_rooms(free.swapaxes(0, k), axis).swapaxes(0, k) for k, axis in enumerate(grid.axes)]
-        self.rooms = np.ascontiguousarray(np.stack(rooms, -2).reshape(len(free), -1, grid.ndim, 4))
+        self.rooms = np.ascontiguousarray(np.reshape(rooms, (grid.ndim, len(free), -1, 4)))
 
     def move(
         self, state: Array, ahead: Array, noise: Noise, margin: Noise, step: float, reach: Array, first: int
@@ -66,7 +66,8 @@ def _rooms(free: np.ndarray, axis: Axis) -> Array:
 
 @inline
 def _limited(shift: float, reach: float) -> float:
-    return min(max(shift, -reach), reach) if shift == shift else 0.0
+    limited = min(max(shift, -reach), reach)
+    return limited if shift == shift else 0.0
 
 
 @inline
@@ -90,22 +91,30 @@ def _move(
     rooms: Array,
     mesh: Array,
 ) -> None:
-    line, rows, columns = ends[axis], rooms.shape[0], rooms.shape[1]
+    line, rows, columns = ends[axis], rooms.shape[1], rooms.shape[2]
     origin, period = mesh[axis, 0], mesh[axis, 1] * mesh[axis, 2] * mesh[axis, 3]
+    # The free moves and the cells come first, in loops that have no branch.
+    free, variances, cells = np.empty(len(line)), np.empty(len(line)), np.zeros(len(line), np.uint32)
     for n in range(len(line)):
-        i = min(max(int((ends[0, n] - mesh[0, 0]) / mesh[0, 1]), 0), rows - 1) if rows > 1 else 0
-        j = min(max(int((ends[1, n] - mesh[1, 0]) / mesh[1, 1]), 0), columns - 1) if columns > 1 else 0
-        low, high = rooms[i, j, axis, 0], rooms[i, j, axis, 1]
-        variance = 2 * step * diffusion[n] if 0 < diffusion[n] < np.inf else 0.0
-        x = line[n]
-        y = x + (_limited(drift[n] * step, reach) + _limited(drift_ahead[n] * step, reach)) / 2
-        y += np.sqrt(variance) * noise[n]
+        variance = 2 * step * diffusion[n]
+        variances[n] = variance = variance if (variance > 0) & (variance < np.inf) else 0.0
+        shift = (_limited(drift[n] * step, reach) + _limited(drift_ahead[n] * step, reach)) / 2
+        free[n] = line[n] + shift + np.sqrt(variance) * noise[n]
+    for k, count in enumerate((rows, columns)):
+        if count > 1:
+            place, corner, width = ends[k], mesh[k, 0], mesh[k, 1]
+            for n in range(len(line)):
+                cells[n] = cells[n] * count + np.int32(min(max((place[n] - corner) / width, 0.0), count - 1.0))
+    runs = rooms[axis].reshape(-1, 4)
+    for n in range(len(line)):
+        x, y, variance, cell = line[n], free[n], variances[n], cells[n]
+        low, high = runs[cell, 0], runs[cell, 1]
         room = variance * margin[n] / 2
         if (x - low) * (y - low) <= room or (high - x) * (high - y) <= room:
             side = int(x + y > low + high)  # the nearer wall
             wall, inward = (high, -1.0) if side else (low, 1.0)
             a, c = inward * (x - wall), inward * (y - wall)
-            if rooms[i, j, axis, 2 + side]:
+            if runs[cell, 2 + side]:
                 if exits[0, n] < 0:
                     exits[0, n], exits[1, n], exits[2, n], exits[3, n] = 2 * axis + side, a, abs(c), variance
                 y = wall
