@@ -159,6 +159,12 @@ def test_very_short_steps_of_fast_diffusion_into_empty_tails(seed):
     assert_descends(solve(energy, start, grid, [10 * tau], JKO(tau)))
 
 
+def test_very_fast_diffusion_toward_a_rough_target():
+    energy, start, grid, times = random_problem(2344, 1, 2000)
+    tau = times[-1] / (len(times) - 1) / np.ceil(100 / (len(times) - 1))
+    assert jko_step(energy, start, grid, tau).residual < 1e-4
+
+
 def test_steps_that_move_less_than_the_tolerance_keep_their_pace():
     energy = FDivergence("jensen-shannon", Potential("x^2/2 - log(cosh(x))"))
     result = solve(energy, Gaussian(0.8, 0.4), Grid((-5, 5), cells=3000), [2e-7], JKO(1e-8))

@@ -4,6 +4,7 @@ At the minimum, the potential of the transport is φ = δF/δq. So each site wan
 ascent of the transport finds both at once. With no diffusion φ is known, and its partition is the answer.
 """
 
+from collections.abc import Iterator
 from dataclasses import dataclass
 from typing import NamedTuple
 
@@ -83,7 +84,7 @@ class Objective:
 
 
 def _minimise(lattice: Lattice, source: Source, guess: Sites, aim: float, tolerance: float) -> tuple[Sites, Iterate]:
-    """From the guess if it is good, and else from the minimiser on a coarser grid."""
+    """From the guess if it is good, and else from the first of the `_starts` that leads there."""
 
     def done(sites: Sites, now: Iterate) -> bool:
         """A step may move less than the tolerance, so one iteration is always made."""
@@ -92,11 +93,19 @@ def _minimise(lattice: Lattice, source: Source, guess: Sites, aim: float, tolera
     sites, now = evaluate(lattice, source, guess)
     if now.residual < GOOD_GUESS:
         sites, now = ascend(source, sites, now, done, TRIES)
-    if now.residual > 0.01:
-        if coarse := coarser(lattice):
-            rough = Source(pooled_shares(source.masses, coarse.shape), coarse.periodic)
-            sites = guess.refined(_minimise(coarse, rough, guess.pooled(rough.masses), *ROUGHLY)[0], lattice)
-        else:
-            sites = guess.settled()
-        sites, now = evaluate(lattice, source, sites)
-    return ascend(source, sites, now, done, MOST_ITERATIONS)
+    if now.residual <= 0.01:
+        return ascend(source, sites, now, done, MOST_ITERATIONS)
+    for start in _starts(lattice, source, guess):
+        sites, now = ascend(source, *evaluate(lattice, source, start), done, MOST_ITERATIONS)
+        if now.residual <= tolerance:
+            break
+    return sites, now
+
+
+def _starts(lattice: Lattice, source: Source, guess: Sites) -> Iterator[Sites]:
+    """The likeliest first. Under fast diffusion toward a rough target, what coarse cells tell can jam the ascent."""
+    if coarse := coarser(lattice):
+        rough = Source(pooled_shares(source.masses, coarse.shape), coarse.periodic)
+        yield guess.refined(_minimise(coarse, rough, guess.pooled(rough.masses), *ROUGHLY)[0], lattice)
+    yield guess.settled()
+    yield guess
