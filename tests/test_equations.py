@@ -281,3 +281,36 @@ def test_a_front_crosses_many_cells_in_one_iteration(law):
 def test_a_violent_start_is_not_taken_for_an_instability():
     result = wgf.run(random_equation(4675))
     assert len(result.steps["t"]) < 1500 and not any("unstable" in remark for remark in result.remarks)
+
+
+@pytest.mark.parametrize("cells", [200, 201])
+@pytest.mark.parametrize(("convention", "ratio"), [("ito", 10), ("stratonovich", 10**0.5), ("fick", 1)])
+def test_each_convention_is_right_across_a_jump_in_the_diffusion(convention, ratio, cells):
+    law = SDE(0, "where(x < 0.5, 1, 10)", convention)
+    (steady,) = wgf.solve(law, "uniform", Grid((0, 1), cells=cells), "steady").density
+    assert steady[0] / steady[-1] == pytest.approx(ratio, rel=1e-9)
+    exits = wgf.solve(law, Point(0.3), Grid((0, 1), cells=cells, boundary="absorbing"), [1]).first_passage()
+    assert exits.probabilities["x-high"] == pytest.approx(0.3 / (0.5 + 0.05 * ratio), abs=3e-3)
+
+
+@pytest.mark.parametrize(("cells", "diffusion"), [((320, 320), 0.02), ((400,), 0.003)])
+def test_a_steady_state_weighs_wells_on_any_grid(cells, diffusion):
+    grid = Grid(*[(-2, 2), (-1, 1)][: len(cells)], cells=cells)
+    law = SDE([f"-4*x*(x^2 - 1) - {diffusion}", "-y"][: grid.ndim], diffusion)
+    (steady,) = wgf.solve(law, Point([1, 0][: grid.ndim]), grid, "steady").density
+    weights = np.exp(-((grid.x**2 - 1) ** 2) / diffusion - grid.x)
+    assert grid.integrate(steady[grid.x > 0]) == pytest.approx(weights[grid.x > 0].sum() / weights.sum(), abs=1e-4)
+
+
+@pytest.mark.parametrize(("half", "mean", "creeping"), [(5, 0, False), (8, 1, True)])
+def test_a_clump_goes_to_the_middle_only_if_it_feels_the_walls(half, mean, creeping):
+    result = wgf.solve(Entropy(1) + Interaction("r^2/2"), Gaussian(1, 0.2), Grid((-half, half), cells=256), "steady")
+    assert result.mean[0, 0] == pytest.approx(mean, abs=1e-4) and len(result.steps["t"]) < 1000
+    assert any("put at rest" in remark for remark in result.remarks) == creeping
+
+
+def test_a_collapse_below_the_critical_mass_is_laid_to_the_grid():
+    flow = (Entropy(1) + Interaction("log(r)/(2*pi)"), Gaussian([0, 0], 0.02), Grid((-6, 6), (-6, 6), cells=65), [3])
+    for mass, message in ((7.9, "^the grid is too coarse"), (8.1, "^blow-up")):
+        with pytest.raises(wgf.SolverError, match=message):
+            wgf.solve(*flow, mass=mass * np.pi)

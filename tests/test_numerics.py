@@ -105,7 +105,7 @@ def test_coarse_grids_see_an_absorbing_wall(cells):
     grid = Grid((-4, 4), (-4, 4), cells=cells)
     hops, capacity = Hops.scharfetter_gummel(-(grid.mesh[0] ** 2 + grid.mesh[1] ** 2) / 8, grid, 1), np.zeros(cells)
     exits = [np.full((2, cells[1 - index]), 2 / axis.width**2) for index, axis in enumerate(grid.axes)]
-    direct, solver = Multigrid(hops, direct=True), Multigrid(hops)
+    direct, solver = Multigrid(hops, thorough=True), Multigrid(hops)
     for each in (direct, solver):
         each.factor(capacity, exits)
     exact = direct.cycle(np.ones(cells))

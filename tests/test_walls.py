@@ -5,6 +5,7 @@ import pytest
 import xarray
 from exact import l1
 from numpy.testing import assert_allclose
+from scipy.integrate import cumulative_trapezoid
 
 import wgf
 from wgf import SDE, Entropy, FDivergence, FiniteVolume, Gaussian, Grid, Point, Potential, Power
@@ -101,3 +102,35 @@ def test_bad_walls_name_the_key_and_the_remedy(domain, more, message):
 def test_first_passage_needs_an_absorbing_wall():
     with pytest.raises(wgf.InputError, match="no wall of this run absorbs"):
         wgf.solve(Entropy(1), "uniform", Grid((0, 1), cells=8), [1]).first_passage()
+
+
+WELL = Grid((-2, 1), cells=400, boundary={"x": ["no-flux", "absorbing"]})
+
+
+def escape_time(barrier, start):
+    """From the potential barrier (x² - 1)², by the double integral."""
+    x = np.linspace(-2, 1, 60_001)
+    potential = barrier * (x**2 - 1) ** 2
+    behind = cumulative_trapezoid(np.exp(-potential), x, initial=0)
+    return np.trapezoid(np.exp(potential[x >= start]) * behind[x >= start], x[x >= start])
+
+
+@pytest.mark.parametrize("barrier", [20, 55, 70])
+def test_the_mean_time_to_cross_any_barrier(barrier):
+    grid = WELL.changed(y=(-1, 1), cells=(400, 12))
+    law = Entropy(1) + Potential(f"{barrier}*(x^2 - 1)^2 + y^2")
+    passage = wgf.solve(law, Gaussian([-1, 0], 0.01), grid, [0.01]).first_passage()
+    assert passage.probabilities["x-high"] == pytest.approx(1, abs=1e-12)
+    assert passage.mean_time == pytest.approx(escape_time(barrier, -1), rel=5e-3)
+
+
+@pytest.mark.parametrize("end", [1, 1e7])
+def test_a_trapped_remainder_counts_in_the_mean_of_a_flow_that_has_settled(end):
+    passage = wgf.solve(Entropy(1) + Potential("15*(x^2 - 1)^2 + (t < 0.1)"), Point(0.5), WELL, [end]).first_passage()
+    assert passage.mean_time == pytest.approx(escape_time(15, 0.5), rel=5e-3)
+
+
+@pytest.mark.parametrize(("law", "end"), [(Entropy(1) + Potential("15*(x^2 - 1)^2 + x*sin(t)/9"), 1), (Power(2), 1e6)])
+def test_no_mean_is_guessed_from_a_remainder_that_leaves_ever_more_slowly(law, end):
+    passage = wgf.solve(law, Point(0.5), WELL.changed(cells=100), [end]).first_passage()
+    assert np.isnan(passage.mean_time) and 0 < passage.unforeseen < 1e-3

@@ -17,7 +17,7 @@ from numpy.typing import ArrayLike
 
 from wgf.checkpoints import Checkpoint
 from wgf.errors import InputError, SolverError, WgfError
-from wgf.first_passage import fixed_rates
+from wgf.first_passage import final_rates
 from wgf.journal import Journal, Progress
 from wgf.methods import FiniteVolume
 from wgf.methods.base import Method, Snapshot, Target
@@ -111,7 +111,8 @@ def drive(
     snapshots = journal.snapshots(evolve(method, problem, times))
     first = next(snapshots)
     journal.remarks[:0] = problem.remarks()
-    least, arrays = journal.target.least if journal.target else _least(problem), _arrays(problem, journal.target)
+    least = journal.target.least if journal.target else _least(problem)
+    arrays = _arrays(problem, journal.target, float(times[-1]))
     header = Header(problem.grid, request.config(), problem.equation(), problem.label, method.name, least, arrays)
     recorder: MemoryRecorder | FileRecorder
     if path is None:
@@ -185,7 +186,7 @@ def _least(problem: Problem) -> float:
     return problem.mass * target.weighted(0.0) if target else np.nan
 
 
-def _arrays(problem: Problem, target: Target | None) -> dict[str, Array]:
+def _arrays(problem: Problem, target: Target | None, end: float) -> dict[str, Array]:
     """What a result needs of the problem, whose functions and files may be gone when it is opened."""
     arrays = {"obstacle": np.where(problem.grid.free, 0.0, 1.0)} if problem.grid.obstacle else {}
     if target:
@@ -196,7 +197,7 @@ def _arrays(problem: Problem, target: Target | None) -> dict[str, Array]:
         )
     if problem.divergence and problem.free_energy.to_target:
         arrays["target"] = problem.mass * problem.free_energy.to_target.target
-    return arrays | fixed_rates(problem)
+    return arrays | final_rates(problem, end)
 
 
 def _check_kinds(grid: object, method: object) -> None:

@@ -11,6 +11,9 @@ from wgf.problem.arrays import Array
 from wgf.problem.grid import Grid
 from wgf.problem.problem import Problem
 
+DOUBT = 3e-4  # of the mean exit time, that a guess at the remainder may leave
+LATER = 1 + np.geomspace(1e-3, 1e12, 24)  # multiples of the end
+
 
 @dataclass(frozen=True)
 class FirstPassage:
@@ -47,25 +50,39 @@ def first_passage(
         rows = np.transpose([steps[step_key(name)][kept] for name in grid.wall_names]) / mass
         t, gone = np.append(0, steps["t"][kept]), np.vstack([gone[:1], rows])
     survival, left = np.maximum(1 - gone.sum(1), 0), series["mass"][-1] / mass
-    odds, wait = (
-        _outlook(grid, series["density"][-1] * grid.cell_volume / mass, arrays)
-        if "rates" in arrays
-        else _tail(t, gone, left)
-    )
-    mean = series["time_inside"][-1] + wait
+    odds, wait = _tail(t, gone, left, inside := float(series["time_inside"][-1]))
+    if "rates" in arrays:
+        foreseen = _outlook(grid, series["density"][-1] * grid.cell_volume / mass, arrays)
+        if arrays["lasting"][0]:
+            odds, wait = foreseen
+        elif not abs(foreseen[1] - wait) < DOUBT * inside:
+            odds, wait = 0 * odds, np.nan
+    mean = inside + wait
     probabilities = {name: float(gone[-1, index] + odds[index]) for index, name in names.items()}
     absorbed = {name: gone[:, index] for index, name in names.items()}
     return FirstPassage(t, survival, absorbed, probabilities, float(mean), float(left) if np.isnan(mean) else 0.0)
 
 
-def fixed_rates(problem: Problem) -> dict[str, Array]:
-    """The rates between cells and out by each wall, if some wall absorbs and they never change."""
-    if not problem.grid.absorbing or problem.fisher_rao or problem.fluxes.terms or not problem.fluxes.steady_rates:
+def final_rates(problem: Problem, end: float) -> dict[str, Array]:
+    """The rates at which a faint remainder moves between cells and out by each wall at the `end`, if it is linear.
+
+    They are `lasting` if they hold for any mass, and are the same at a range of later times.
+    """
+    if not problem.grid.absorbing or problem.fisher_rao or problem.fluxes.terms:
         return {}
-    grid, faces = problem.grid, problem.fluxes.faces
-    flow = problem.fluxes.at(np.zeros(grid.size), 0.0)
-    rates, leaks = faces.by_cell(flow.up, flow.down)
-    return {"rates": rates, "leaks": leaks.reshape(-1, *rates.shape[2:])}
+    fluxes = problem.fluxes
+
+    def at(t: float) -> tuple[Array, Array]:
+        flow = fluxes.at(np.zeros(problem.grid.size), t)
+        return fluxes.faces.by_cell(flow.up, flow.down)
+
+    (rates, leaks), lasting = at(end), not (fluxes.energy and fluxes.energy.convolution)
+    if lasting and "time" in problem.features:
+        try:
+            lasting = all(all(map(np.array_equal, at(end * later), (rates, leaks))) for later in LATER)
+        except InputError:  # the formula has no value then
+            lasting = False
+    return {"rates": rates, "leaks": leaks.reshape(-1, *rates.shape[2:]), "lasting": np.array([float(lasting)])}
 
 
 def step_key(wall: str) -> str:
@@ -73,21 +90,26 @@ def step_key(wall: str) -> str:
     return f"absorbed_{wall.replace('-', '_')}"
 
 
-def _tail(t: Array, gone: Array, left: float) -> tuple[Array, float]:
-    """A small remainder is taken to leave as the last mass did."""
-    if left < 1e-9:
-        return np.zeros(gone.shape[1]), 0.0
-    remaining = left + (gone[-1] - gone).sum(1)
-    earlier = np.flatnonzero(remaining > 2 * left)
-    if left > 1e-3 or not len(earlier):
-        return np.zeros(gone.shape[1]), np.nan
-    k = earlier[-1]
-    return left * (gone[-1] - gone[k]) / (remaining[k] - left), left * (t[-1] - t[k]) / np.log(remaining[k] / left)
+def _tail(t: Array, gone: Array, left: float, inside: float) -> tuple[Array, float]:
+    """A small remainder is taken to leave as the last mass did, if a slower decay could hardly change the mean."""
+    nothing = np.zeros(gone.shape[1])
+    if left < 1e-12:
+        return nothing, 0.0
+    remaining = left + np.maximum((gone[-1] - gone).sum(1), 0)
+    if left > 1e-3 or remaining[0] < 4 * left:
+        return nothing, np.nan
+    quarter, half = np.interp(-np.log([4 * left, 2 * left]), -np.log(remaining), t)
+    wait, slowing = left * (t[-1] - half) / np.log(2), (t[-1] - half) / (half - quarter)
+    # If each halving goes on to take so much longer than the last, the waits sum to this many times the exponential's.
+    if not (slowing < 1.9 and wait * abs(slowing / (2 - slowing) - 1) < DOUBT * inside):
+        return nothing, np.nan
+    k = np.flatnonzero(remaining > 2 * left)[-1]
+    return left * (gone[-1] - gone[k]) / (remaining[k] - left), wait
 
 
 def _outlook(grid: Grid, shares: Array, arrays: Mapping[str, Array]) -> tuple[Array, float]:
-    """Where the equation is linear and fixed, one solve gives the time that the remainder spends in each cell."""
-    stay = dwelling(grid, arrays["rates"], arrays["leaks"], shares)
+    """At fixed rates, one solve gives the time that the remainder spends in each cell."""
+    stay, trapped = dwelling(grid, arrays["rates"], arrays["leaks"], shares)
     odds = (arrays["leaks"] * stay).reshape(len(arrays["leaks"]), -1).sum(1)
-    trapped = shares.sum() - odds.sum() > 1e-6
-    return odds, np.inf if trapped else float(stay.sum())
+    odds *= max(shares.sum() - trapped, 0) / (odds.sum() or 1)
+    return odds, np.inf if trapped > 1e-9 else float(stay.sum())

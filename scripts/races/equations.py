@@ -1,6 +1,9 @@
 """Aggregation with diffusion, and a driven steady state, each beside hand-written SciPy."""
 
+from collections.abc import Callable
+
 import numpy as np
+from numpy.polynomial import Chebyshev
 from scipy import fft, integrate, linalg, sparse
 from scipy.sparse.linalg import splu
 
@@ -18,12 +21,15 @@ def aggregation() -> Race:
     energy = wgf.Power(2, 0.25) + wgf.Entropy(0.05) + wgf.Interaction("-2*exp(-r^2/2)")
     exact = ours(energy, start, grid.changed(cells=768), end, wgf.FiniteVolume(1e-5))()[1::3, 1::3]
     values = np.exp(start.log_cells(grid))
-    peers = {"SciPy": lambda: lambda: _explicit(values, grid, end)}
+    peers = {
+        "SciPy, RK23": lambda: lambda: _runge_kutta(values, grid, end),
+        "SciPy, hand-written RKC": lambda: lambda: _chebyshev(values, grid, end, 8),
+    }
     return Race(ours(energy, start, grid, end, wgf.FiniteVolume()), peers, distance_from(exact, grid), 3e-3, 2)
 
 
-def _explicit(start: Array, grid: Grid, end: float) -> Array:
-    """Central fluxes and RK23, the fastest of SciPy's integrators here. The implicit ones have a dense Jacobian."""
+def _swarm(grid: Grid) -> Callable[[float, Array], Array]:
+    """dq/dt by central fluxes and a padded FFT."""
     n, h = grid.shape[0], grid.axes[0].width
     offsets = fft.fftfreq(2 * n, 1 / (2 * n * h))
     kernel = fft.rfft2(-2 * np.exp(-np.add.outer(offsets**2, offsets**2) / 2)).real * h**2
@@ -39,7 +45,33 @@ def _explicit(start: Array, grid: Grid, end: float) -> Array:
             out[1:] -= inflow
         return net.ravel()
 
-    return integrate.solve_ivp(rate, (0, end), start.ravel(), "RK23", [end], rtol=1e-2, atol=1e-4).y.reshape(n, n)
+    return rate
+
+
+def _runge_kutta(start: Array, grid: Grid, end: float) -> Array:
+    """Stability sets its steps. SciPy's implicit integrators would need a dense Jacobian."""
+    solution = integrate.solve_ivp(_swarm(grid), (0, end), start.ravel(), "RK23", [end], rtol=1e-3, atol=1e-6)
+    return solution.y.reshape(grid.shape)
+
+
+def _chebyshev(start: Array, grid: Grid, end: float, steps: int) -> Array:
+    """The damped Runge-Kutta-Chebyshev method of order 2, with as many stages as the diffusion needs."""
+    rate, q, tau = _swarm(grid), start.ravel(), end / steps
+    for _ in range(steps):
+        stages = 1 + int(np.sqrt(1 + 1.54 * tau * 8 * (0.6 * q.max() + 0.05) / grid.axes[0].width ** 2))
+        w0 = 1 + 2 / 13 / stages**2
+        value, slope, bend = np.transpose(
+            [[Chebyshev.basis(j).deriv(k)(w0) for k in range(3)] for j in range(stages + 1)]
+        )
+        w1, b = slope[-1] / bend[-1], np.pad(bend[2:] / slope[2:] ** 2, (2, 0), "edge")
+        first = tau * rate(0, q)
+        older, old = q, q + b[1] * w1 * first
+        for j in range(2, stages + 1):
+            mu, nu = 2 * b[j] / b[j - 1], -b[j] / b[j - 2]
+            push = tau * rate(0, old) - (1 - b[j - 1] * value[j - 1]) * first
+            older, old = old, (1 - mu * w0 - nu) * q + mu * w0 * old + nu * older + mu * w1 * push
+        q = old
+    return q.reshape(grid.shape)
 
 
 def driven() -> Race:

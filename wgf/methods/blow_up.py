@@ -11,6 +11,7 @@ from wgf.problem.problem import Problem
 from wgf.problem.sde import SDE
 
 SHARP = 0.03  # of the peak, two cells from it
+SPECK = 1e-6  # of a cell
 LASTING = 3  # times what the peak needs to draw in its neighbours
 
 
@@ -42,10 +43,27 @@ class BlowUp:
         pull = self._problem.wasserstein * self._depth * peak / max(axis.width for axis in grid.axes) ** 2
         if (t - self.onset) * pull > LASTING:
             where = ", ".join(f"{axis.name} = {axis.centres[i]:.4g}" for axis, i in zip(grid.axes, place, strict=True))
+            if not self._possible():
+                raise SolverError(
+                    f"the grid is too coarse: at t = {self.onset:.4g} the density collapsed into the cells at {where}, "
+                    "though diffusion would stop that at a smaller size. Use more cells, a smaller box or a wider start"
+                )
             raise SolverError(
                 f"blow-up at t = {self.onset:.4g}: the density has collapsed into the cells at {where}. End the run "
-                "earlier; or, if diffusion should stop the collapse at a smaller size, use more cells"
+                "earlier, and confirm the time with more cells"
             )
+
+    def _possible(self) -> bool:
+        """In a clump far smaller than a cell, could the whole mass outweigh diffusion? That is the virial's sign."""
+        problem, energy = self._problem, self._problem.free_energy
+        assert energy.convolution
+        sizes = SPECK * np.array([0.99, 1.01]) / math.sqrt(problem.grid.ndim)
+        near, far = energy.convolution.kernel([sizes * axis.width for axis in problem.grid.axes])
+        log_share = np.full(problem.grid.size, -problem.grid.ndim * math.log(SPECK))
+        pressure = energy.linear + sum(
+            term.scale * term.divergence.pressure(term.log_ratio(log_share)).ratio.min() for term in energy.nonlinear
+        )
+        return bool(problem.mass * (far - near) / math.log(1.01 / 0.99) / 2 > problem.grid.ndim * pressure * (1 - 1e-6))
 
     def _collapsed(self, shares: Array, top: int) -> bool:
         grid, energy, peak = self._problem.grid, self._problem.free_energy, float(shares[top])

@@ -13,12 +13,13 @@ from wgf.numerics.vectors import distance
 from wgf.problem.arrays import Array, Mask
 from wgf.problem.grid import Grid
 
+NEVER = 1e-250  # of the fastest rate: stands for none
 STALE = 0.1  # the error that old odds may cause in a solution
 
 
 class Jumps:
-    def __init__(self, grid: Grid, free: Mask, direct: bool = False) -> None:
-        self._direct = direct
+    def __init__(self, grid: Grid, free: Mask, thorough: bool = False) -> None:
+        self._thorough = thorough
         padding, unit = 2 - grid.ndim, min(axis.width for axis in grid.axes)
         self._widths = (np.inf,) * padding + tuple(axis.width / unit for axis in grid.axes)
         self._periodic = (False,) * padding + tuple(axis.periodic for axis in grid.axes)
@@ -44,7 +45,7 @@ class Jumps:
                     return
             elif _error(odds, self._odds, self.outflow, tau, float(max(self._shape)), weights) < STALE:
                 return
-        self._odds, self._solver = odds, Multigrid(Hops(rates, self._widths, self._periodic), self._direct)
+        self._odds, self._solver = odds, Multigrid(Hops(rates, self._widths, self._periodic), self._thorough)
 
     def factor(self, capacity: Array, leaks: Array | None = None) -> None:
         """c is `capacity` plus any `leaks`, which are the rates out of each cell by each wall."""
@@ -62,19 +63,45 @@ class Jumps:
         assert self._solver
         x = np.empty(b.size)
         self._solver.solve(b.reshape(self._shape), x.reshape(self._shape), tolerance, imbalance)
-        x /= self.outflow
+        return self._staying(x)
+
+    def estimate(self, b: Array) -> Array:
+        """x by one cycle, with no residual to subtract."""
+        assert self._solver
+        return self._staying(self._solver.cycle(b.reshape(self._shape)).reshape(-1))
+
+    def _staying(self, leaving: Array) -> Array:
+        x = leaving / self.outflow
         x[self._blocked] = 0
         return x
 
 
-def dwelling(grid: Grid, rates: Array, leaks: Array, shares: Array) -> Array:
-    """The time that `shares` go on to spend in each cell before they leak away."""
-    leak = leaks.sum(0)
+def dwelling(grid: Grid, rates: Array, leaks: Array, shares: Array) -> tuple[Array, float]:
+    """The time that `shares` go on to spend in each cell, and how much of them never leaks away."""
+    leak, total = leaks.sum(0), shares.sum()
     reached = (rates.sum((0, 1)) + leak > 0) | (shares.reshape(leak.shape) > 0)
-    jumps = Jumps(grid, reached if grid.obstacle else grid.free)
+    free, fastest = reached if grid.obstacle else grid.free, rates.max() + leak.max()
+    jumps = Jumps(grid, free)
     jumps.set_rates(rates.copy(), np.inf)
-    jumps.factor(np.full(grid.size, 1e-40 * (rates.max() + leak.max())), leaks)
-    return jumps.solve(shares.flatten(), 1e-9 * shares.sum(), 1e-8 * shares.sum()).reshape(leak.shape)
+    # Iterations cannot tell a slower leak from round-off. If any mass waits that long, elimination takes over.
+    jumps.factor(np.full(grid.size, patience := 1e-16 * fastest), leaks)
+    stay = jumps.solve(shares.flatten(), 1e-9 * total, 1e-8 * total).reshape(leak.shape)
+    if patience * np.abs(stay).sum() < 1e-7 * total:
+        return stay, 0.0
+    left = endless(grid, free, rates, leaks, shares).reshape(leak.shape)
+    return left / NEVER / fastest, float(left.sum())
+
+
+def endless(grid: Grid, free: Mask, rates: Array, leaks: Array, shares: Array) -> Array:
+    """What is left of `shares` after one implicit step of nearly endless length.
+
+    The elimination never subtracts, so it weighs wells behind any barrier. Beyond about 300² cells it works on a
+    coarser grid, which has the same equilibrium if the drift is a gradient, and is otherwise second order too.
+    """
+    jumps, fastest = Jumps(grid, free, thorough=True), rates.max() + leaks.sum(0).max(initial=0)
+    jumps.set_rates(rates / fastest, np.inf)
+    jumps.factor(np.full(grid.size, NEVER), leaks / fastest)
+    return jumps.estimate(NEVER * shares.reshape(-1))
 
 
 @kernel

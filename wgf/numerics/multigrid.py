@@ -57,10 +57,11 @@ class _Level:
 
 
 class Multigrid:
-    def __init__(self, hops: Hops, direct: bool = False) -> None:
+    def __init__(self, hops: Hops, thorough: bool = False) -> None:
+        """If `thorough`, the coarsest grid is the finest that a few seconds can solve directly."""
         self._hops, self._contraction = hops, 0.1
         self._levels: list[_Level] = []
-        affordable = math.inf if direct else 4 * math.prod(hops.shape)
+        affordable = 2**33 if thorough else 4 * math.prod(hops.shape)
         while bandwidth(hops) > 8 and math.prod(hops.shape) * bandwidth(hops) ** 2 > affordable:
             self._levels.append(_Level(hops))
             hops = self._levels[-1].coarse

@@ -8,6 +8,7 @@ import os
 from collections.abc import Callable, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import AbstractContextManager
+from contextvars import copy_context
 from functools import cache, lru_cache
 from itertools import pairwise
 from typing import TypeVar
@@ -47,8 +48,13 @@ def _spread(work: Callable[[Part], Outcome], parts: Sequence[Part], cells: int) 
     if cells < THREADED_FROM or THREADS == 1 or len(parts) == 1:
         return list(map(work, parts))
     own, *others = (parts[share] for share in _cut(len(parts), min(THREADS, len(parts), 2 * cells // THREADED_FROM)))
-    pending = [_pool().submit(lambda mine: [*map(work, mine)], share) for share in others]
+    # The context carries NumPy's `errstate` to the other threads.
+    pending = [_pool().submit(copy_context().run, _all, work, share) for share in others]
     return [*map(work, own), *(outcome for future in pending for outcome in future.result())]
+
+
+def _all(work: Callable[[Part], Outcome], parts: Sequence[Part]) -> list[Outcome]:
+    return list(map(work, parts))
 
 
 def each_of(work: Callable[[Part], Outcome], parts: Sequence[Part], cost: int) -> list[Outcome]:
@@ -56,9 +62,9 @@ def each_of(work: Callable[[Part], Outcome], parts: Sequence[Part], cost: int) -
     return _spread(work, parts, cost)
 
 
-def blockwise(work: Callable[[slice], Outcome], cells: int) -> list[Outcome]:
-    """`work` on each block of a flat array."""
-    return _spread(work, _cut(cells, -(-cells // BLOCK)), cells)
+def blockwise(work: Callable[[slice], Outcome], cells: int, cost: int = 1) -> list[Outcome]:
+    """`work` on each block of a flat array. It takes `cost` times as long as a light pass."""
+    return _spread(work, _cut(cells, -(-cells // BLOCK)), cost * cells)
 
 
 def totals(work: Callable[[slice], Sequence[float]], cells: int) -> list[float]:

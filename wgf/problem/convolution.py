@@ -4,6 +4,7 @@ The weights are the means of W over cells, less a 24th of their second differenc
 for a smooth density, whether W is smooth or has an integrable singularity at 0.
 """
 
+import math
 from collections.abc import Sequence
 from itertools import product
 
@@ -11,6 +12,7 @@ import numpy as np
 from scipy import fft
 
 from wgf.errors import InputError, under
+from wgf.numerics.threads import THREADED_FROM, THREADS
 from wgf.problem.arrays import Array
 from wgf.problem.field import Field
 from wgf.problem.grid import Grid
@@ -39,12 +41,13 @@ class Convolution:
 
     def __call__(self, masses: Array) -> Array:
         """Σ W(x - x') masses(x'), in the shape of `masses`. Rows of mere padding are not transformed."""
-        shape, padded = self._grid.shape, self._shape
-        spectrum = fft.rfft(masses.reshape(shape), padded[-1])
-        spectrum = fft.fftn(spectrum, padded[:-1], range(len(shape) - 1), overwrite_x=True)
-        spectrum *= self._spectrum
-        spectrum = fft.ifftn(spectrum, axes=range(len(shape) - 1), overwrite_x=True)[*map(slice, shape[:-1])]
-        return fft.irfft(spectrum, padded[-1], overwrite_x=True)[..., : shape[-1]].reshape(masses.shape)
+        shape, padded, across = self._grid.shape, self._shape, range(self._grid.ndim - 1)
+        with fft.set_workers(THREADS if math.prod(padded) >= THREADED_FROM else 1):
+            spectrum = fft.rfft(masses.reshape(shape), padded[-1])
+            spectrum = fft.fftn(spectrum, padded[:-1], across, overwrite_x=True)
+            spectrum *= self._spectrum
+            spectrum = fft.ifftn(spectrum, axes=across, overwrite_x=True)[*map(slice, shape[:-1])]
+            return fft.irfft(spectrum, padded[-1], overwrite_x=True)[..., : shape[-1]].reshape(masses.shape)
 
     def kernel(self, offsets: Sequence[Array]) -> Array:
         """W at the nearest image of each offset."""

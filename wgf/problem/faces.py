@@ -50,6 +50,12 @@ class Faces:
         """From the low to the high side of each face. Toward a wall the values go on as they came."""
         return _rise(values.reshape(-1), *(cells[part] for cells in self.cells))
 
+    def sides(self, values: Array, middle: Array, part: slice) -> Array:
+        """The values on the low and the high side of faces. At a wall they go on through those in the `middle`."""
+        cells = self.cells[1:3, part]
+        inner = values.reshape(-1).take(cells, mode="clip")
+        return np.where(cells < values.size, inner, 2 * middle - inner[::-1])
+
     def net(self, flux: Array) -> Array:
         """What the fluxes bring to each cell, and then through each of the `WALLS`."""
         return _net(flux, self.low, self.high, self.grid.size)

@@ -1,19 +1,22 @@
 """The flux of shares through every face, for any energy or SDE."""
 
+from dataclasses import dataclass
 from functools import cached_property
 from typing import NamedTuple
 
 import numpy as np
 
 from wgf.errors import InputError, under
+from wgf.numerics.threads import blockwise, each_of
 from wgf.problem import pushes
 from wgf.problem.arrays import Array
 from wgf.problem.divergences import TINY
-from wgf.problem.faces import WALLS, Faces
+from wgf.problem.faces import WALLS, Faces, Indices
 from wgf.problem.field import refuse_at
 from wgf.problem.problem import Problem
 from wgf.problem.sde import SDE
 
+COST = 4  # of a cell or a face here, beside one of the stencil
 FLOOR = -69.0  # the log of q/p below which δF/δq is taken as level, so that an empty cell pulls with a finite force
 
 
@@ -28,6 +31,18 @@ class Flow(NamedTuple):
     potential: Array
 
 
+@dataclass
+class _Block:
+    """A run of faces whose arrays stay in a core's cache from one kernel to the next."""
+
+    part: slice
+    cells: Indices
+    weight: Array
+    own_rates: Array  # of each nonlinear diffusion
+    rates: Array | None = None  # of the drift, while they do not depend on the shares
+    limited: bool = False
+
+
 class Fluxes:
     def __init__(self, problem: Problem) -> None:
         self._problem, self.faces = problem, Faces(problem.grid, problem.grid.free)
@@ -39,12 +54,8 @@ class Fluxes:
         self.terms = self.energy.nonlinear if self.energy else []
         self.steady_rates = "time" not in problem.features and not (self.energy and self.energy.convolution)
         count, size = len(self.faces), problem.grid.size + WALLS
-        self._rates = np.empty((len(self.terms), 2, count))
         self._states = np.zeros((len(self.terms) + 1, 4, size if self.terms else 0))
-        for term, rates, state in zip(self.terms, self._rates, self._states[1:], strict=True):
-            rates[:] = pushes.rates(
-                term.scale * self.weight, term.scale * self.weight * self.faces.rise(term.log_target)
-            )[:2]
+        for term, state in zip(self.terms, self._states[1:], strict=True):
             empty = np.array([max(FLOOR, term.divergence.span[0])])
             state[2, -WALLS:] = term.scale * term.divergence.variation(empty)
             if problem.grid.absorbing and term.divergence.pressure(empty).ratio < 0:
@@ -54,25 +65,46 @@ class Fluxes:
                     "domain",
                     "boundary",
                 )
-        self._shares, self._out, self._bends = np.zeros(size), np.empty((4, count)), np.empty((3, count))
-        self._own, self._left = (np.empty((rows, count if self.terms else 0)) for rows in (4, 5))
+        self._shares, self._out, self._bends = np.zeros(size), np.empty((4, count)), np.zeros((3, count))
+        if self.terms:
+            self._set_linear_state(slice(-WALLS, None))
         self._last: tuple[float, Array, Array, Array] | None = None  # a time, and the coefficients then
-        self._drift_rates: Array | None = None
+        own = np.empty((len(self.terms), 2, count))
+        for term, rates in zip(self.terms, own, strict=True):
+            weight = term.scale * self.weight
+            rates[:] = pushes.rates(weight, weight * self.faces.rise(term.log_target))[:2]
+        self._blocks = blockwise(
+            lambda part: _Block(part, self.faces.cells[:, part].copy(), self.weight[part], own[..., part].copy()), count
+        )
 
     def at(self, shares: Array, t: float) -> Flow:
-        cells, self._shares[:-WALLS] = self.faces.cells, shares
-        if self._last is None or not (self.steady_rates or (self._last[0] == t and not self.energy)):
-            self._last, self._drift_rates = (t, *self._coefficients(shares, t)), None
+        self._shares[:-WALLS] = shares
+        changed = self._last is None or not (self.steady_rates or (self._last[0] == t and not self.energy))
+        if changed:
+            self._last = (t, *self._coefficients(shares, t))
+        assert self._last
         _, potential, diffusion, drift = self._last
         if self.terms:
-            self._set_states(shares)
-            pushes.set_off(cells, self.weight, drift, self._rates, self._states, self._own, self._left)
-            drift, self._drift_rates = self._left[0], None
-        if self._drift_rates is None:
-            self._drift_rates = pushes.rates(diffusion, drift)
-        limited = pushes.carry(cells, self._shares, self._drift_rates, diffusion, drift, self._out, self._bends)
-        if self.terms:
-            pushes.join(self._own, self._left, self._out)
+            blockwise(self._set_states, shares.size, COST)
+
+        def carry(block: _Block) -> bool:
+            part, scratch = block.part, np.empty((16, len(block.weight)))
+            out, bends, own, left = scratch[:4], scratch[4:7], scratch[7:11], scratch[11:]
+            if self.terms:
+                pushes.set_off(block.cells, block.weight, drift[part], block.own_rates, self._states, own, left)
+            passed = left[0] if self.terms else drift[part]
+            rates = pushes.rates(diffusion[part], passed) if changed or block.rates is None else block.rates
+            block.rates = None if self.terms else rates
+            limited = pushes.carry(block.cells, self._shares, rates, diffusion[part], passed, out, bends)
+            if self.terms:
+                pushes.join(own, left, out)
+            self._out[:, part] = out
+            if limited or block.limited:
+                self._bends[:, part] = bends
+            block.limited = limited
+            return limited
+
+        limited = any(each_of(carry, self._blocks, COST * len(self.faces)))
         flux, up, down, mobility = self._out
         return Flow(flux, up, down, mobility, self._bends if limited else None, potential)
 
@@ -128,23 +160,44 @@ class Fluxes:
         diffusion, drift = np.empty((2, len(faces)))
         for axis, (part, points) in enumerate(zip(faces.by_axis, faces.points, strict=True)):
             diffusion[part], drift[part] = sde.diffusion_at(axis, grid, points, t), sde.drift_at(axis, grid, points, t)
-            if sde.share:
+            if sde.varies:
                 centres = np.zeros(grid.shape)
-                centres[grid.free] = sde.diffusion_at(
-                    axis, grid, [x[grid.free] for x in np.broadcast_arrays(*grid.mesh)], t
-                )
-                drift[part] -= sde.share * faces.rise(centres, part) / faces.distance[part]
+                inside = [x[grid.free] for x in np.broadcast_arrays(*grid.mesh)]
+                centres[grid.free] = sde.diffusion_at(axis, grid, inside, t)
+                low, high = faces.sides(centres, diffusion[part], part).clip(0)
+                diffusion[part], push = _between(low, high, sde.share)
+                drift[part] += push / faces.distance[part]
         return np.zeros(grid.size), diffusion * faces.weight, drift / faces.width
 
-    def _set_states(self, shares: Array) -> None:
+    def _set_linear_state(self, part: slice) -> None:
         assert self.energy
-        log_q, states = np.log(shares + TINY), self._states[..., :-WALLS]
+        level = np.maximum(self._shares[part], np.exp(FLOOR) / self.faces.grid.size)
+        self._states[0, 2:, part] = self.energy.linear * np.log(level), self.energy.linear / level
+
+    def _set_states(self, part: slice) -> None:
+        assert self.energy
+        shares, states = self._shares[part], self._states[..., part]
+        log_q = np.log(shares + TINY)
         if self.energy.linear:
-            level = np.maximum(self._shares, np.exp(FLOOR) / shares.size)
-            self._states[0, 2:] = self.energy.linear * np.log(level), self.energy.linear / level
+            self._set_linear_state(part)
         for term, state in zip(self.terms, states[1:], strict=True):
-            log_u = term.log_ratio(log_q)
+            log_u = term.log_ratio(log_q, part)
             ratio, state[1], _ = term.divergence.pressure(log_u)
             state[0] = shares * ratio
             state[2] = term.scale * term.divergence.variation(np.maximum(log_u, FLOOR))
             state[3] = term.scale * state[1] * (log_u > FLOOR) / (shares + 1e-150)
+
+
+def _between(low: Array, high: Array, share: float) -> tuple[Array, Array]:
+    """The diffusion, and the drift times the distance, of a face with these values of D on its two sides.
+
+    The flux is -D^(1 - share) grad(D^share q). With the logarithmic mean of D^share, Scharfetter and Gummel's rates
+    give just that difference, so they are right where D jumps.
+    """
+    if not share:
+        return 2 * low * (high / (low + high + TINY)), np.zeros_like(low)
+    outer, first, second = (low ** (1 - share) + high ** (1 - share)) / 2, low**share, high**share
+    greater = np.maximum(first, second)
+    with np.errstate(divide="ignore"):
+        fall = np.abs(first - second) / (greater + TINY) + 1e-200
+        return outer * greater * (fall / -np.log1p(-fall)), outer * (first - second)

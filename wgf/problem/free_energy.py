@@ -11,6 +11,7 @@ import numpy as np
 
 from wgf.errors import under
 from wgf.numerics.hops import CLIFF
+from wgf.numerics.threads import blockwise
 from wgf.numerics.vectors import project
 from wgf.problem.arrays import Array
 from wgf.problem.divergences import TINY, Divergence
@@ -34,8 +35,8 @@ class Diffusion(NamedTuple):
         empty = log_p == -np.inf
         return cls(energy.divergence, np.where(empty, log_p[~empty].min() - CLIFF, log_p), energy.scale)
 
-    def log_ratio(self, log_shares: Array) -> Array:
-        return (log_shares - self.log_target).clip(*self.divergence.span)
+    def log_ratio(self, log_shares: Array, part: slice = slice(None)) -> Array:
+        return (log_shares - self.log_target[part]).clip(*self.divergence.span)
 
 
 class Variation(NamedTuple):
@@ -98,15 +99,21 @@ class FreeEnergy:
         return self._fixed + self.confining(t) + self.induced(shares)
 
     def variation(self, log_shares: Array, potential: Array) -> Variation:
-        value, slope = potential + self.linear * log_shares, np.full(potential.size, self.linear + 1e-300)
-        bend = slope.copy()
-        for term in self.nonlinear:
-            log_u = term.log_ratio(log_shares)
-            _, diffusivity, exponent = term.divergence.pressure(log_u)
-            value += term.scale * term.divergence.variation(log_u)
-            slope += term.scale * diffusivity
-            bend += term.scale * diffusivity * exponent
-        return Variation(value, slope, bend / slope)
+        value, slope, exponent = np.empty((3, potential.size))
+
+        def evaluate(part: slice) -> None:
+            value[part], slope[part] = potential[part] + self.linear * log_shares[part], self.linear + 1e-300
+            bend = slope[part].copy()
+            for term in self.nonlinear:
+                log_u = term.log_ratio(log_shares[part], part)
+                _, diffusivity, power = term.divergence.pressure(log_u)
+                value[part] += term.scale * term.divergence.variation(log_u)
+                slope[part] += term.scale * diffusivity
+                bend += term.scale * diffusivity * power
+            exponent[part] = bend / slope[part]
+
+        blockwise(evaluate, potential.size, 4)
+        return Variation(value, slope, exponent)
 
     def parts(self, shares: Array, t: float) -> list[float]:
         """The value of each term. The round-off of their sum is that of the largest."""

@@ -33,7 +33,9 @@ class SDE:
     ) -> None:
         self.drift, self.diffusion = _fields(drift, "drift"), _fields(diffusion, "diffusion")
         shared = len(self.diffusion) == 1
-        varies = any(d.variables & set("xy" if shared else name) for d, name in zip(self.diffusion, "xy", strict=False))
+        self.varies = varies = any(
+            d.variables & set("xy" if shared else name) for d, name in zip(self.diffusion, "xy", strict=False)
+        )
         if convention is None and varies:
             raise InputError(
                 "the diffusion depends on position, so the equation depends on its reading; add the key "

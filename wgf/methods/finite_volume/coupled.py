@@ -13,7 +13,7 @@ from wgf.methods.finite_volume import cell_update, fronts
 from wgf.methods.finite_volume.growth import Growth
 from wgf.numerics.gmres import gmres
 from wgf.numerics.jumps import Jumps
-from wgf.numerics.vectors import distance
+from wgf.numerics.vectors import distance, project
 from wgf.problem.arrays import Array
 from wgf.problem.faces import WALLS
 from wgf.problem.problem import Problem
@@ -36,6 +36,7 @@ class CoupledNewton:
         self.noise = 1e-14  # the least change that is not round-off, as far as has been seen
         self.exits = np.zeros(2 * problem.grid.ndim)  # the flux through each wall at its end
         self._contraction, self._stiff, self._rated = 0.5, False, False
+        self._clumping = 0.0  # about the rate at which diffusion alone would spread a clump
         self._ones = np.ones(problem.grid.size)
         self._degenerate = [term for term in self._terms if term.divergence.degenerate]
         floors = [np.exp(term.log_target + term.divergence.reach[0]) for term in self._terms]
@@ -58,6 +59,8 @@ class CoupledNewton:
             self._leak = self._leaks.sum(0) if len(self._leaks) else 0.0
             self._jumps.set_rates(rates, tau, None if exact else q)
             self._rated = self._fluxes.linear
+        if self._energy and self._energy.convolution:
+            self._clumping = 10 * float(project(self._jumps.outflow[None], q)[0]) / max(self._faces.grid.shape) ** 2
         if not len(self._leaks) and tau * self._jumps.outflow.max() > 1e6:
             self._faces.balance(net)  # or a long step would multiply the round-off of its sum
         return net + self.growth.rate(q, flow.potential, t) if self.growth else net
@@ -127,6 +130,10 @@ class CoupledNewton:
 
     def _linear(self, source: Array, tolerance: float, imbalance: float, reduction: float) -> Array:
         change = self._jumps.solve(source, tolerance / self.tau, imbalance / self.tau)
+        # A clump that is free to move has a mode which the local matrix damps and the flow does not. The longer the
+        # step, the less of an error in that mode shows in the residual.
+        hidden = self.tau * self._clumping
+        self._stiff, reduction = self._stiff or hidden > 10, max(reduction / max(hidden / 10, 1), 1e-10)
         if not (self._stiff and self._coupled):
             return change
 

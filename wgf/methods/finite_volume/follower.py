@@ -7,27 +7,13 @@ import numpy as np
 
 from wgf.methods.base import Memo, Snapshot
 from wgf.methods.finite_volume.global_error import GrowingError
+from wgf.methods.finite_volume.rest import Rest
 from wgf.methods.finite_volume.stepper import Stepper
 from wgf.numerics.step_size import StepSize
 from wgf.numerics.vectors import distance
 from wgf.problem.arrays import Array
 from wgf.problem.problem import Problem
 from wgf.problem.sde import SDE
-
-STILL = 1e-10  # of the mass, moved in the time that mass takes to cross the box
-# By dimension, in units of the time that mass takes to leave a cell. A longer step would multiply round-off.
-FOREVER = {1: 1e24, 2: 1e17}
-
-
-def is_unique(problem: Problem) -> bool:
-    """Does the mass in each room fix the steady state? Not with an interaction, or if a well can trap mass."""
-    if not problem.wasserstein:
-        return False
-    if not (energy := problem.fluxes.energy):
-        return True
-    if energy.convolution or (energy.to_target and (energy.to_target.log_target[problem.grid.free] == -np.inf).any()):
-        return False
-    return bool(energy.linear) or any(not term.divergence.degenerate for term in energy.nonlinear)
 
 
 def shares_at(problem: Problem, since: Snapshot | None) -> Array:
@@ -63,10 +49,7 @@ class Follower(Stepper):
         if problem.fisher_rao or (self._energy and self._energy.convolution):
             self.error = GrowingError(start.size, _fastest_growth(problem))
         self._motion, self._resting = math.inf, False
-        self._unique, self.rotating = is_unique(problem), problem.rotates
-        # How often a share is renewed while mass crosses the box.
-        diffusing = problem.wasserstein and "no diffusion" not in problem.features
-        self._renewals = max(problem.grid.shape) ** 2 if diffusing else 10 * max(problem.grid.shape)
+        self.rest, self.rotating = Rest(problem), problem.rotates
         self._void = np.empty(0, np.intp)
         if self._energy and (target := self._energy.to_target) and target.divergence.limits[1] == np.inf:
             self._void = np.flatnonzero(target.log_target == -np.inf)
@@ -102,10 +85,7 @@ class Follower(Stepper):
             return
         self.step(min(goal, 1e280), switched)
         if "time" not in self._problem.features:
-            # Where states of rest lie side by side, nothing holds the density, and longer steps would follow noise.
-            crossing = self._renewals / self.speed
-            still = not self._unique and self.time > crossing and self._motion * crossing < STILL
-            self._resting = still or self.time * self.speed > FOREVER[self._problem.grid.ndim] or self.time >= 1e280
+            self._resting = self.rest.reached(self.time, self.shares, self._motion, self.speed)
 
     def ledger(self) -> dict[str, float | Array]:
         """Diagnostics that are integrals over time."""
@@ -132,9 +112,10 @@ class Follower(Stepper):
         """A motion far within the tolerance may be an instability on its way, or a decay read on a log scale."""
         moved = distance(self._trial, self.shares)
         self._motion = moved / step if moved or self._motion == math.inf else self._motion / 10
-        if "time" in self._problem.features:
-            return math.inf
-        return 3e-3 * min(1e4 * self._tolerance, 1) * self._motion * max(step, self.time / 10) + 30 * self.noise
+        if "time" in self._problem.features:  # what is left inside sets the mean exit time, however little it is
+            absorbing = self._problem.grid.absorbing
+            return 0.1 * self._tolerance * float(self._trial.sum()) + 30 * self.noise if absorbing else math.inf
+        return 3e-3 * min(1e4 * self._tolerance, 20) * self._motion * max(step, self.time / 10) + 30 * self.noise
 
     def _accept(self, step: float) -> None:
         self.shares, self.energy = self._trial, self._trial_energy

@@ -14,7 +14,8 @@ from wgf.first_passage import step_key
 from wgf.methods.base import Busy, Event, Remark, Snapshot, Step, recall
 from wgf.methods.blow_up import BlowUp
 from wgf.methods.diagnostics import general_snapshot
-from wgf.methods.finite_volume.follower import Follower, is_unique
+from wgf.methods.finite_volume.follower import Follower
+from wgf.methods.finite_volume.rest import is_unique
 from wgf.methods.finite_volume.selection import Selection, fills
 from wgf.methods.finite_volume.steady import driven_state
 from wgf.methods.finite_volume.transport import Transport
@@ -77,6 +78,8 @@ def _run(problem: Problem, times: Array, tolerance: float, since: Snapshot | Non
                 aim, runs = max(aim * min(0.1 * tolerance / stepper.error.norm, 0.1), FINEST), runs + 1
                 stepper, watcher, steps = kind(problem, aim, ahead, 0), BlowUp(problem), []
         yield from steps
+        if stepper.rest.remark:
+            yield Remark(stepper.rest.remark)
         last, worst = goal, max(worst, (stepper.error.norm, goal))
         memo = {**stepper.memo(), "aim": aim, "worst": worst, "blow_up": watcher.memo}
         held.append(replace(_snapshot(stepper, problem, tolerance), memo=memo))

@@ -7,8 +7,8 @@ import numpy as np
 from wgf.errors import InputError, SolverError
 from wgf.methods.base import Busy
 from wgf.methods.finite_volume.coupled import CoupledNewton
-from wgf.methods.finite_volume.follower import FOREVER
-from wgf.numerics.jumps import Jumps
+from wgf.methods.finite_volume.rest import FOREVER
+from wgf.numerics.jumps import endless
 from wgf.problem.arrays import Array
 from wgf.problem.problem import Problem
 
@@ -27,7 +27,7 @@ def driven_state(problem: Problem, tolerance: float) -> Generator[Busy, None, Ar
     even = faces.scaled(faces.free.reshape(-1).astype(float), 0.0, start, True)[0] if diffusion.all() else start
     q = yield from _settled(problem, newton, even, tolerance / 10, FOREVER[grid.ndim])
     wells = ndimage.label(q.reshape(grid.shape) > DEEP * q.max(), np.ones((3,) * grid.ndim))[1]
-    if wells > (1 if faces.rooms is None else faces.rooms.max() + 1) and grid.size * min(grid.shape) ** 2 < 2**33:
+    if wells > (1 if faces.rooms is None else faces.rooms.max() + 1):
         q = yield from _settled(
             problem, newton, _eliminated(problem, start), tolerance / 10, 1e5 * max(grid.shape) ** 2
         )
@@ -56,8 +56,8 @@ def _settled(
 
 
 def _eliminated(problem: Problem, start: Array) -> Array:
-    """One endless step of the unlimited rates, by an elimination that never subtracts and so weighs any wells."""
-    flow, jumps = problem.fluxes.at(start, 0.0), Jumps(problem.grid, problem.fluxes.faces.free, direct=True)
-    jumps.set_rates(problem.fluxes.faces.by_cell(flow.up, flow.down)[0], np.inf)
-    jumps.factor(np.full(start.size, rate := 1e-140 * jumps.outflow.max()))
-    return problem.fluxes.faces.scaled(jumps.solve(rate * start, 0, 0), 0.0, start, True)[0]
+    """The end of the flow at the unlimited rates."""
+    flow, faces = problem.fluxes.at(start, 0.0), problem.fluxes.faces
+    return faces.scaled(endless(problem.grid, faces.free, *faces.by_cell(flow.up, flow.down), start), 0.0, start, True)[
+        0
+    ]
