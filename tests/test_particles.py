@@ -3,10 +3,11 @@
 import numpy as np
 import pytest
 from exact import DIVERGENCES, GENERATORS, circle_start, circle_target, on_circle
-from scipy import stats
+from scipy import ndimage, stats
 
 import wgf
 from wgf import FDivergence, Gaussian, Grid, Mixture, Particles, Point, Potential, solve
+from wgf.methods.particles.smoothing import smoothed
 from wgf.methods.particles.start import draw
 
 COUNT = 40_000
@@ -58,6 +59,36 @@ def test_across_a_torus(name, sampler):
     exact = on_circle(GENERATORS[name][1], 0.3)((faces[1:] + faces[:-1]) / 2)
     assert points.min() >= 0 and points.max() <= 2 * np.pi
     assert distance(points.sum(1) % (2 * np.pi), faces, exact) < NOISE
+
+
+def test_blobs_halt_at_close_snapshots_and_resume_between_steps(tmp_path):
+    flow = (FDivergence("hellinger", Gaussian(0, 1)), Gaussian(2, 0.25), LINE, np.linspace(0, 0.5, 61))
+    method, path = Particles("blob", 10_000, seed=1), tmp_path / "out.h5"
+    result, exact = solve(*flow, method), solve(*flow)
+    assert np.abs((result.density - exact.density).cumsum(1)).max() * LINE.cell_volume < 2 * NOISE
+    # In the first interval the flow also smooths the noise of the sample.
+    np.testing.assert_allclose(np.diff(result.mean[1:, 0]), np.diff(exact.mean[1:, 0]), rtol=0.15)
+
+    def interrupt(t, end):
+        if t > 0.3:
+            raise KeyboardInterrupt
+
+    with pytest.raises(KeyboardInterrupt):
+        solve(*flow, method, output=path, progress=interrupt)
+    np.testing.assert_array_equal(solve(*flow, method, output=path, resume=True).particles, result.particles)
+
+
+@pytest.mark.parametrize("widths", [(2.0, 3.5), (7.3, 50.0)])
+def test_smoothing_is_nearly_gaussian_at_walls_and_seams(widths):
+    grid = Grid((0, 61), (0, 40), cells=(61, 40), boundary={"y": "periodic"})
+    values = np.zeros(grid.shape)
+    values[1, 38], values[30, 20] = 1, 2
+    found, exact = (
+        smoothed(values, grid, np.array(widths)),
+        ndimage.gaussian_filter(values, widths, mode=["reflect", "wrap"]),
+    )
+    assert found.min() >= 0 and found.sum() == pytest.approx(3, rel=1e-12)
+    assert np.abs(found - exact).sum() < 0.06 * 3
 
 
 def test_probability_flow_follows_the_exact_paths():

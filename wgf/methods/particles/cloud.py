@@ -11,7 +11,6 @@ from typing import TYPE_CHECKING
 import numpy as np
 
 from wgf.methods.base import Event, Memo, Snapshot, ticks_of, times_since
-from wgf.methods.diagnostics import general_snapshot
 from wgf.methods.particles.binning import histogram
 from wgf.methods.particles.sampler import Sampler
 from wgf.methods.particles.snapshots import diagnose
@@ -51,7 +50,8 @@ def _name_bad_input(problem: Problem | Relaxation, times: Array) -> None:
         energy, _ = problem.grid_energy, problem.start
         ticks_of(times, energy.scale / energy.unit**2, energy.divergence.curvature)
     else:
-        general_snapshot(problem, 0.0, problem.start)
+        with np.errstate(invalid="ignore", over="ignore"):  # empty cells may pull without bound
+            problem.fluxes.at(problem.shares, 0.0)
 
 
 def _sampler(method: "Particles", problem: Problem | Relaxation, points: Array, times: Array) -> Sampler:
