@@ -28,10 +28,13 @@ class TooSlowError(Exception):
     pass
 
 
-def solve(method: str, seed: int, progress: Callable[[float, float], None]) -> wgf.Result:
+def solve(method: str, seed: int, finer: int, progress: Callable[[float, float], None]) -> wgf.Result:
     if seed % 4 == 3:
-        return wgf.run(random_equation(seed) | {"solver": {"method": method}}, progress=progress)
-    flow = random_problem(seed, 2, 64) if seed % 4 == 2 else random_problem(seed, 1, 2000)
+        experiment = random_equation(seed) | {"solver": {"method": method}}
+        cells = experiment["domain"]["cells"]
+        cells[:] = [count * finer ** (2 // len(cells)) for count in cells]
+        return wgf.run(experiment, progress=progress)
+    flow = random_problem(seed, 2, 64 * finer) if seed % 4 == 2 else random_problem(seed, 1, 2000 * finer**2)
     return wgf.solve(*flow, METHODS[method](), progress=progress)
 
 
@@ -49,14 +52,14 @@ def broken(result: wgf.Result) -> str | None:
     return None
 
 
-def outcome(method: str, seed: int, cap: float) -> tuple[str, str]:
+def outcome(method: str, seed: int, finer: int, cap: float) -> tuple[str, str]:
     def watch(t: float, end: float) -> None:
         if time.process_time() - start > cap:
             raise TooSlowError(f"at t = {t:.3g} of {end:.3g}")
 
     start = time.process_time()
     try:
-        return broken(solve(method, seed, watch)) or "held", ""
+        return broken(solve(method, seed, finer, watch)) or "held", ""
     except wgf.InputError as error:
         return "refused", str(error)
     except TooSlowError as error:
@@ -70,11 +73,12 @@ def main() -> int:
     parser.add_argument("method", choices=["finite-volume", "jko"])
     parser.add_argument("first", type=int)
     parser.add_argument("stop", type=int)
+    parser.add_argument("--finer", type=int, default=1, help="the grids have up to the square of this times the cells")
     parser.add_argument("--cap", type=float, default=30.0, help="CPU seconds after which a run counts as slow")
     options, counts, sound = parser.parse_args(), Counter[str](), {"held", "refused", "blew up"}
     warnings.simplefilter("error", RuntimeWarning)
     for seed in range(options.first, options.stop):
-        verdict, detail = outcome(options.method, seed, options.cap)
+        verdict, detail = outcome(options.method, seed, options.finer, options.cap)
         counts[verdict] += 1
         if verdict not in sound:
             print(f"seed {seed}: {verdict} {detail}", flush=True)

@@ -212,3 +212,14 @@ def test_bad_input(a, grid, clue):
 def test_the_way_is_straight_past_obstacles_and_absorbing_walls():
     grid = wgf.Grid((0, 4), cells=400, boundary="absorbing", obstacle="abs(x - 2) < 0.5")
     assert wgf.w2("x < 1", "x > 3", grid) == pytest.approx(3, rel=1e-4)
+
+
+def test_faint_islands_in_the_tails_of_a_fine_line():
+    grid = wgf.Grid((-5, 5), cells=100_000)
+    a, b = (
+        np.exp(-2 * (grid.x - mean) ** 2) + 1e-6 * np.maximum(np.sin(waves * grid.x), 0)
+        for mean, waves in ((0, 7), (0.004, 9))
+    )
+    levels = (np.arange(4e6) + 0.5) / 4e6
+    one, other = (np.interp(levels, np.cumsum(q) / q.sum(), grid.x) for q in (a, b))
+    assert wgf.w2(a, b, grid) == pytest.approx(np.sqrt(np.mean((one - other) ** 2)), rel=1e-3)

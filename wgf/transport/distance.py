@@ -71,7 +71,10 @@ def w2(a: DensityLike, b: DensityLike, grid: Grid) -> float:
 
 def _solve(lattice: Lattice, masses: Array, wanted: Array) -> tuple[_Fixed, Iterate]:
     source, demand = Source(masses, lattice.periodic), _Fixed(np.zeros(lattice.shape), wanted)
-    if np.abs(masses - wanted).sum() > 0.05 and (coarse := coarser(lattice)):
+    by_one_cell = max(np.abs(np.diff(masses, axis=axis)).sum() for axis in range(2))
+    if lattice.shape[0] == 1 and not lattice.periodic[1]:
+        demand.potential = lattice.prices[1] * _by_quantiles(masses[0], wanted[0])[None]
+    elif np.abs(masses - wanted).sum() > min(0.05, 3 * by_one_cell) and (coarse := coarser(lattice)):
         rough = [pooled_shares(each, coarse.shape) for each in (masses, wanted)]
         demand.potential = interpolated(_solve(coarse, *rough)[0].potential, lattice)
 
@@ -88,3 +91,10 @@ def _solve(lattice: Lattice, masses: Array, wanted: Array) -> tuple[_Fixed, Iter
         return values.swapaxes(0, axis)[1:], values.swapaxes(0, axis)[:-1]
 
     return ascend(source, *evaluate(lattice, source, demand), done, MOST_ITERATIONS)
+
+
+def _by_quantiles(masses: Array, wanted: Array) -> Array:
+    """On an interval the map is monotone: two sites meet where the source has given what those so far want."""
+    meetings = np.interp(np.cumsum(wanted[:-1]), np.append(0, np.cumsum(masses)), np.arange(len(masses) + 1))
+    potential = np.append(0, 2 * np.cumsum(meetings - np.arange(1, len(masses))))
+    return potential - potential[wanted.argmax()]
