@@ -220,6 +220,5 @@ def test_faint_islands_in_the_tails_of_a_fine_line():
         np.exp(-2 * (grid.x - mean) ** 2) + 1e-6 * np.maximum(np.sin(waves * grid.x), 0)
         for mean, waves in ((0, 7), (0.004, 9))
     )
-    levels = (np.arange(4e6) + 0.5) / 4e6
-    one, other = (np.interp(levels, np.cumsum(q) / q.sum(), grid.x) for q in (a, b))
-    assert wgf.w2(a, b, grid) == pytest.approx(np.sqrt(np.mean((one - other) ** 2)), rel=1e-3)
+    exact = np.sqrt(ot.wasserstein_1d(grid.x, grid.x, a / a.sum(), b / b.sum(), p=2))
+    assert wgf.w2(a, b, grid) == pytest.approx(exact, rel=1e-4)

@@ -112,9 +112,8 @@ class Follower(Stepper):
         """A motion far within the tolerance may be an instability on its way, or a decay read on a log scale."""
         moved = distance(self._trial, self.shares)
         self._motion = moved / step if moved or self._motion == math.inf else self._motion / 10
-        if "time" in self._problem.features:  # what is left inside sets the mean exit time, however little it is
-            absorbing = self._problem.grid.absorbing
-            return 0.1 * self._tolerance * float(self._trial.sum()) + 30 * self.noise if absorbing else math.inf
+        if "time" in self._problem.features:
+            return math.inf
         return 3e-3 * min(1e4 * self._tolerance, 20) * self._motion * max(step, self.time / 10) + 30 * self.noise
 
     def _accept(self, step: float) -> None:

@@ -23,6 +23,7 @@ class Transport(Follower):
         start = shares_at(problem, since)
         super().__init__(problem, start, tolerance, float(times[0]) / 4, lenience, since)
         self._newton = newton = CoupledNewton(problem, float(times[-1]), tolerance)
+        self._end = float(times[-1])
         # The shares gone by each wall, and ∫ Σ shares dt.
         self._account = History(since.memo["account"] if since else np.zeros(len(newton.exits) + 1))
         loss = np.maximum(-newton.rate(q := start.copy(), self.time), 0)
@@ -78,6 +79,13 @@ class Transport(Follower):
         cost = self._descend(shares, time) or (0.0 if self._newton.growth else distance(shares, q))
         q[:] = self._trial
         return cost
+
+    def _bearable_after(self, step: float, local: float) -> float:
+        """However little is left inside, it sets the mean exit time if it may stay for long enough."""
+        bearable = super()._bearable_after(step, local)
+        if not self._problem.features >= {"time", "absorbing"}:
+            return bearable
+        return 0.1 * self._tolerance * max(self._trial.sum(), self._account.trial[-1] / self._end) + 30 * self.noise
 
     def _weighed(self, error: Array, l1: float) -> float:
         return self._newton.growth.weighed(error) if self._newton.growth else l1
