@@ -8,7 +8,7 @@ import pytest
 from scripted import LINE, PLANE, TIMES, assert_holds, raising, solve
 
 import wgf
-from wgf import driver
+from wgf.driver import room
 
 
 @pytest.fixture(params=["memory", "file"])
@@ -59,8 +59,8 @@ def test_snapshots_count_against_a_containers_memory_only_without_a_file(tmp_pat
     limits = tmp_path / "unlimited", tmp_path / "limited", tmp_path / "absent"
     limits[0].write_text("max\n")
     limits[1].write_text(f"{20 * LINE.size}\n")
-    monkeypatch.setattr(driver, "CONTAINER_LIMITS", limits)
-    monkeypatch.setattr(driver, "_memory_limit", driver._memory_limit.__wrapped__)
+    monkeypatch.setattr(room, "CONTAINER_LIMITS", limits)
+    monkeypatch.setattr(room, "_memory_limit", room._memory_limit.__wrapped__)
     with pytest.raises(wgf.InputError, match="give an `output` file"):
         solve()
     assert solve(output=tmp_path / "out.h5").complete

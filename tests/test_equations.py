@@ -9,7 +9,7 @@ from scipy import integrate, linalg, optimize, special
 
 import wgf
 from wgf import SDE, Entropy, FDivergence, FiniteVolume, Gaussian, Grid, Interaction, Point, Potential, Power
-from wgf.problem.convolution import Convolution
+from wgf.problem.discrete.convolution import Convolution
 from wgf.problem.field import Field
 
 LINE = Grid((-5, 5), cells=400)

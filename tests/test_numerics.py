@@ -36,7 +36,7 @@ def small_operators(draw):
     grid = Grid(*[(0, 1), (0, 3)][: len(cells)], cells=cells, boundary=boundary)
     rng = np.random.default_rng(draw(st.integers(0, 999)))
     log_p = 3 * rng.normal(size=cells)
-    return Hops.scharfetter_gummel(log_p, grid, 0.1), np.exp(log_p), rng
+    return Hops.scharfetter_gummel(log_p, grid.axes, 0.1), np.exp(log_p), rng
 
 
 @given(small_operators())
@@ -69,8 +69,8 @@ def test_banded_solver_survives_a_capacity_below_round_off(drawn):
 @pytest.mark.parametrize("force", [0, 3, 200])
 def test_halving_a_constant_drift_gives_the_coarse_grids_own_rates(force):
     fine, coarse = (Grid((0, 1), cells=cells) for cells in (32, 16))
-    halved = halve(Hops.scharfetter_gummel(-force * fine.x, fine, 1), 1)[1]
-    assert halved.rates == pytest.approx(Hops.scharfetter_gummel(-force * coarse.x, coarse, 1).rates, rel=1e-12)
+    halved = halve(Hops.scharfetter_gummel(-force * fine.x, fine.axes, 1), 1)[1]
+    assert halved.rates == pytest.approx(Hops.scharfetter_gummel(-force * coarse.x, coarse.axes, 1).rates, rel=1e-12)
 
 
 POTENTIALS = {
@@ -88,7 +88,7 @@ POTENTIALS = {
 def test_multigrid_keeps_its_tolerance(potential, step, cells, boundary):
     grid = Grid((-4, 4), (-4, 4), cells=cells, boundary=boundary)
     x, y = grid.mesh
-    hops = Hops.scharfetter_gummel(-POTENTIALS[potential](x, y), grid, 1)
+    hops = Hops.scharfetter_gummel(-POTENTIALS[potential](x, y), grid.axes, 1)
     capacity, rhs = np.exp(np.sin(x) + np.cos(y)) / step, np.exp(-((x - 1) ** 2) - y**2) / step
     exact, found = np.empty((2, *cells))
     direct, solver, tolerance = Banded(hops), Multigrid(hops), 1e-6 * rhs.sum()
@@ -103,7 +103,10 @@ def test_multigrid_keeps_its_tolerance(potential, step, cells, boundary):
 def test_coarse_grids_see_an_absorbing_wall(cells):
     """A single cycle already gives the time that mass dwells between such walls."""
     grid = Grid((-4, 4), (-4, 4), cells=cells)
-    hops, capacity = Hops.scharfetter_gummel(-(grid.mesh[0] ** 2 + grid.mesh[1] ** 2) / 8, grid, 1), np.zeros(cells)
+    hops, capacity = (
+        Hops.scharfetter_gummel(-(grid.mesh[0] ** 2 + grid.mesh[1] ** 2) / 8, grid.axes, 1),
+        np.zeros(cells),
+    )
     exits = [np.full((2, cells[1 - index]), 2 / axis.width**2) for index, axis in enumerate(grid.axes)]
     direct, solver = Multigrid(hops, thorough=True), Multigrid(hops)
     for each in (direct, solver):
@@ -115,7 +118,7 @@ def test_coarse_grids_see_an_absorbing_wall(cells):
 @pytest.mark.parametrize("cells", [6, 150])
 def test_krylov_matches_the_matrix_exponential(cells):
     grid = Grid((-4, 4), cells=cells)
-    matrix = dense(Hops.scharfetter_gummel(-(grid.x**2) / 2, grid, 1))
+    matrix = dense(Hops.scharfetter_gummel(-(grid.x**2) / 2, grid.axes, 1))
     resolvent, basis = np.linalg.inv(np.eye(cells) - 0.1 * matrix), np.empty((LARGEST + 1, cells))
     basis[0] = start = np.sign(grid.x - 1) / cells
     space, found = Krylov(basis, 0.1), np.empty(cells)
@@ -145,7 +148,7 @@ def test_backward_differences_are_exact_on_polynomials(order, steps):
 def test_threads_do_not_change_a_result(monkeypatch):
     grid = Grid((-4, 4), (-4, 4), cells=(521, 300), boundary={"x": "periodic"})
     x, y = grid.mesh
-    hops, found = Hops.scharfetter_gummel(np.cos(x) - y**2, grid, 1), np.empty((2, *grid.shape))
+    hops, found = Hops.scharfetter_gummel(np.cos(x) - y**2, grid.axes, 1), np.empty((2, *grid.shape))
     for count, out in zip((1, max(numba.config.NUMBA_NUM_THREADS, 2)), found, strict=True):
         monkeypatch.setattr(threads, "THREADS", count)
         solver = Multigrid(hops)

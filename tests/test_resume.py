@@ -20,7 +20,7 @@ from scripted import LINE, TIMES, assert_holds, raising, solve
 import wgf
 from wgf.frontend.cli.running import run as command
 from wgf.frontend.experiment import read
-from wgf.storage import as_yaml
+from wgf.results.storage import as_yaml
 
 BASE = {
     "domain": {"x": [-5, 5], "cells": 48},
@@ -145,7 +145,7 @@ def test_killed_particles_make_the_very_same_moves(sampler, flow, path):
 def test_particles_that_ride_a_general_flow_keep_their_paths(path):
     config = experiment("probability-flow", "interaction")
     whole = whole_and_killed(config, path)
-    assert_allclose(resumed(config, path).particles, whole.particles, atol=1e-3)
+    assert np.array_equal(resumed(config, path).particles, whole.particles)
 
 
 @pytest.mark.parametrize(

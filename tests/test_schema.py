@@ -10,7 +10,7 @@ from ruamel.yaml import YAML
 import wgf
 from wgf.frontend import examples, experiment
 from wgf.frontend.cli import main
-from wgf.storage import as_yaml
+from wgf.results.storage import as_yaml
 
 SCHEMA = wgf.schema()
 VALIDATOR = Draft7Validator(SCHEMA)

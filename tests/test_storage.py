@@ -19,7 +19,7 @@ from ruamel.yaml import YAML
 from scripted import LINE, PLANE, TIMES, assert_holds, raising, solve
 
 import wgf
-from wgf import storage
+from wgf.results import storage
 
 
 @pytest.fixture

@@ -134,3 +134,12 @@ def test_a_trapped_remainder_counts_in_the_mean_of_a_flow_that_has_settled(end):
 def test_no_mean_is_guessed_from_a_remainder_that_leaves_ever_more_slowly(law, end):
     passage = wgf.solve(law, Point(0.5), WELL.changed(cells=100), [end]).first_passage()
     assert np.isnan(passage.mean_time) and 0 < passage.unforeseen < 1e-3
+
+
+def test_an_extended_run_foresees_the_exits_once_its_flow_has_settled(tmp_path):
+    flow = (SDE("2*(t < 0.1)", 1), Point(0), CHANNEL)
+    early, late = (
+        wgf.solve(*flow, [end], output=tmp_path / "a.h5", resume=True).first_passage() for end in (0.05, 0.2)
+    )
+    assert early.unforeseen > 0.9
+    assert late.mean_time == pytest.approx(wgf.solve(*flow, [20]).first_passage().mean_time, rel=2e-4)

@@ -41,8 +41,8 @@ if TYPE_CHECKING:
     from wgf.problem.terms import Entropy as Entropy
     from wgf.problem.terms import Interaction as Interaction
     from wgf.problem.terms import Power as Power
-    from wgf.result import Result as Result
-    from wgf.storage import load as load
+    from wgf.results.result import Result as Result
+    from wgf.results.storage import load as load
     from wgf.transport import w2 as w2
 else:
     _EXPORTS = {
@@ -65,8 +65,8 @@ else:
         "problem.grid": ["Grid"],
         "problem.sde": ["SDE"],
         "problem.terms": ["Entropy", "Interaction", "Power"],
-        "result": ["Result"],
-        "storage": ["load"],
+        "results.result": ["Result"],
+        "results.storage": ["load"],
     }
     _HOMES = {name: module for module, names in _EXPORTS.items() for name in names}
     __all__ = sorted(_HOMES)

@@ -10,7 +10,7 @@ from scipy.sparse.linalg import splu
 import wgf
 from races.finite_volume import distance_from, normal, ours
 from races.race import Race
-from wgf.problem.arrays import Array
+from wgf.numerics.arrays import Array
 from wgf.problem.grid import Grid
 
 
@@ -23,9 +23,9 @@ def aggregation() -> Race:
     values = np.exp(start.log_cells(grid))
     peers = {
         "SciPy, RK23": lambda: lambda: _runge_kutta(values, grid, end),
-        "SciPy, hand-written RKC": lambda: lambda: _chebyshev(values, grid, end, 8),
+        "SciPy, hand-written RKC": lambda: lambda: _chebyshev(values, grid, end, 13),
     }
-    return Race(ours(energy, start, grid, end, wgf.FiniteVolume()), peers, distance_from(exact, grid), 3e-3, 2)
+    return Race(ours(energy, start, grid, end, wgf.FiniteVolume(3e-3)), peers, distance_from(exact, grid), 1.25e-3, 2)
 
 
 def _swarm(grid: Grid) -> Callable[[float, Array], Array]:
@@ -50,7 +50,7 @@ def _swarm(grid: Grid) -> Callable[[float, Array], Array]:
 
 def _runge_kutta(start: Array, grid: Grid, end: float) -> Array:
     """Stability sets its steps. SciPy's implicit integrators would need a dense Jacobian."""
-    solution = integrate.solve_ivp(_swarm(grid), (0, end), start.ravel(), "RK23", [end], rtol=1e-3, atol=1e-6)
+    solution = integrate.solve_ivp(_swarm(grid), (0, end), start.ravel(), "RK23", [end], rtol=1e-4, atol=1e-7)
     return solution.y.reshape(grid.shape)
 
 

@@ -9,7 +9,7 @@ import wgf
 from races import library_peers, scipy_peers
 from races.race import Race, Work
 from wgf.methods.base import Method
-from wgf.problem.arrays import Array
+from wgf.numerics.arrays import Array
 from wgf.problem.densities import DensityLike
 from wgf.problem.grid import Grid
 

@@ -10,7 +10,7 @@ import wgf
 from races.finite_volume import CORRELATED, distance_from, normal, ours
 from races.race import Race, best_time
 from races.scaling import Rows
-from wgf.problem.arrays import Array
+from wgf.numerics.arrays import Array
 from wgf.problem.grid import Grid
 
 BASELINE_TRANSFORMS = 25_000

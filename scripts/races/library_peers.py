@@ -3,7 +3,7 @@
 import numpy as np
 
 from races.race import Work
-from wgf.problem.arrays import Array
+from wgf.numerics.arrays import Array
 from wgf.problem.grid import Grid
 
 

@@ -8,7 +8,7 @@ import numpy as np
 
 import wgf
 from races.race import Race, Work
-from wgf.problem.arrays import Array
+from wgf.numerics.arrays import Array
 from wgf.problem.densities import Density
 from wgf.problem.grid import Grid
 

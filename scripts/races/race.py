@@ -5,7 +5,7 @@ from collections.abc import Callable, Collection
 from dataclasses import dataclass, field
 from typing import TypeVar
 
-from wgf.problem.arrays import Array
+from wgf.numerics.arrays import Array
 
 Outcome = TypeVar("Outcome")
 Work = Callable[[], Array]

@@ -99,7 +99,7 @@ def crowded() -> Rows:
 def stencil() -> Rows:
     """total += A s moves seven numbers a cell, and a += b three. Both use every thread, on arrays beyond the cache."""
     grid = wgf.Grid((0, 1), (0, 1), cells=3000)
-    hops, (s, total) = Hops.scharfetter_gummel(np.zeros(grid.shape), grid, 1), np.ones((2, *grid.shape))
+    hops, (s, total) = Hops.scharfetter_gummel(np.zeros(grid.shape), grid.axes, 1), np.ones((2, *grid.shape))
     a, b = np.ones((2, 9000, 3000))
     reached = 56 * s.size / best_time(lambda: hops.add_to(total, s))[0]
     most = 24 * a.size / best_time(lambda: by_strips(lambda i, j: np.add(a[i:j], b[i:j], out=a[i:j]), a.shape))[0]

@@ -7,7 +7,7 @@ from scipy import linalg, sparse, special
 from scipy.sparse.linalg import splu
 
 from races.race import Work
-from wgf.problem.arrays import Array
+from wgf.numerics.arrays import Array
 from wgf.problem.grid import Grid
 
 

@@ -7,7 +7,7 @@ import wgf
 from races import spectral_peers
 from races.finite_volume import CORRELATED, distance_from, normal, ours, relaxed
 from races.race import Race
-from wgf.problem.arrays import Array
+from wgf.numerics.arrays import Array
 from wgf.problem.grid import Grid
 
 ACCURACY = 5e-8

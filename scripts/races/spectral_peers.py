@@ -6,7 +6,7 @@ import numpy as np
 from scipy import fft, integrate, interpolate
 
 from races.race import Work
-from wgf.problem.arrays import Array
+from wgf.numerics.arrays import Array
 from wgf.problem.densities.base import LogFunction
 from wgf.problem.grid import Grid
 

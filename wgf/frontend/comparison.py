@@ -8,12 +8,12 @@ from itertools import product
 
 import numpy as np
 
-from wgf.driver import Progress
+from wgf.driver.journal import Progress
 from wgf.errors import InputError, SolverError
 from wgf.frontend.distances import l1_between, w2_between
-from wgf.problem.arrays import Array
-from wgf.result import Result
-from wgf.storage import load
+from wgf.numerics.arrays import Array
+from wgf.results.result import Result
+from wgf.results.storage import load
 
 ROUNDING = 1e-12  # the share by which two times may differ and be the same
 EMPTY = 1e-250  # a mass below this has lost its shape to underflow

@@ -6,8 +6,8 @@ from html import escape
 import numpy as np
 
 from wgf.frontend import reports
-from wgf.result import Result
-from wgf.storage import as_yaml
+from wgf.results.result import Result
+from wgf.results.storage import as_yaml
 
 MOST_ROWS = 21
 LEFT = ' style="text-align: left; vertical-align: top"'

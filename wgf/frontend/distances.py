@@ -7,8 +7,9 @@ import numpy as np
 
 from wgf.frontend.resampling import faces_of, masses_between
 from wgf.methods.diagnostics import moments
-from wgf.problem.arrays import Array
-from wgf.problem.grid import Axis, Grid
+from wgf.numerics.arrays import Array
+from wgf.numerics.axis import Axis
+from wgf.problem.grid import Grid
 from wgf.transport import w2
 
 Pair = tuple[Array, Array]

@@ -9,7 +9,7 @@ import signal
 from collections.abc import Iterator
 from contextlib import contextmanager
 
-from wgf.driver import Progress
+from wgf.driver.journal import Progress
 
 SIGNALS = (signal.SIGINT, signal.SIGTERM)
 

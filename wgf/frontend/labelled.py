@@ -4,8 +4,8 @@ from typing import TYPE_CHECKING
 
 import numpy as np
 
-from wgf.result import Result
-from wgf.storage import HEADER_ATTRIBUTES, as_yaml, dimensions
+from wgf.results.result import Result
+from wgf.results.storage import HEADER_ATTRIBUTES, as_yaml, dimensions
 
 if TYPE_CHECKING:
     from xarray import Dataset

@@ -7,7 +7,7 @@ from typing import ParamSpec
 from wgf import driver
 from wgf.frontend import experiment
 from wgf.frontend.progress import in_notebook
-from wgf.result import Result
+from wgf.results.result import Result
 
 Arguments = ParamSpec("Arguments")
 

@@ -8,7 +8,7 @@ from collections.abc import Iterator
 from contextlib import AbstractContextManager, contextmanager, nullcontext
 from typing import Any
 
-from wgf.driver import Progress
+from wgf.driver.journal import Progress
 
 QUIET_SECONDS = 2.0
 NOTEBOOK_DELAY, NOTEBOOK_REFRESH = 0.5, 0.2  # seconds

@@ -4,9 +4,9 @@ import textwrap
 
 import numpy as np
 
-from wgf.problem.arrays import Array
-from wgf.result import Result
-from wgf.storage import as_yaml
+from wgf.numerics.arrays import Array
+from wgf.results.result import Result
+from wgf.results.storage import as_yaml
 
 
 def summary(result: Result) -> str:

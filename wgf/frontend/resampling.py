@@ -5,8 +5,9 @@ from collections.abc import Sequence
 import numpy as np
 from scipy.interpolate import PPoly
 
-from wgf.problem.arrays import Array
-from wgf.problem.grid import Axis, Grid
+from wgf.numerics.arrays import Array
+from wgf.numerics.axis import Axis
+from wgf.problem.grid import Grid
 
 
 def faces_of(axis: Axis) -> Array:

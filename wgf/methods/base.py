@@ -8,9 +8,9 @@ from typing import Any, ClassVar, Self
 import numpy as np
 
 from wgf.errors import InputError, Key
-from wgf.problem.arrays import Array
+from wgf.numerics.arrays import Array
+from wgf.problem.discrete.grid_energy import GridEnergy
 from wgf.problem.grid import Grid
-from wgf.problem.grid_energy import GridEnergy
 from wgf.problem.problem import FEATURES, Problem
 from wgf.problem.relaxation import Relaxation
 
@@ -122,6 +122,11 @@ def recall(since: Snapshot | None, name: str) -> Any:
 def times_since(times: Array, since: Snapshot | None) -> Array:
     """The time from which a run sets out, and those that are still to come."""
     return times[times >= since.t] if since else times
+
+
+def step_key(wall: str) -> str:
+    """The name under `/steps` of the mass gone so far by a wall."""
+    return f"absorbed_{wall.replace('-', '_')}"
 
 
 def ticks_of(times: Array, clock: float, speed: float) -> Array:

@@ -6,7 +6,7 @@ from collections.abc import Sequence
 import numpy as np
 
 from wgf.errors import SolverError
-from wgf.problem.arrays import Array
+from wgf.numerics.arrays import Array
 from wgf.problem.problem import Problem
 from wgf.problem.sde import SDE
 

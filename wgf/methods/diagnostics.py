@@ -5,10 +5,10 @@ from collections.abc import Sequence
 import numpy as np
 
 from wgf.methods.base import Snapshot
+from wgf.numerics.arrays import Array
 from wgf.numerics.vectors import distance
-from wgf.problem.arrays import Array
+from wgf.problem.discrete.grid_energy import GridEnergy
 from wgf.problem.divergences import NAMED, TINY
-from wgf.problem.grid_energy import GridEnergy
 from wgf.problem.problem import Problem
 
 

@@ -8,7 +8,7 @@ import numpy as np
 from wgf.errors import InputError
 from wgf.methods import METHODS
 from wgf.methods.base import Event, Method, Remark, Snapshot, Step, Target
-from wgf.problem.arrays import Array
+from wgf.numerics.arrays import Array
 from wgf.problem.problem import FEATURES, Problem
 from wgf.problem.reduction import Reduction
 from wgf.problem.relaxation import Relaxation

@@ -6,8 +6,8 @@ from typing import Any
 
 import numpy as np
 
+from wgf.numerics.arrays import Array
 from wgf.numerics.jit import reduction
-from wgf.problem.arrays import Array
 from wgf.problem.grid import Grid
 
 # For a Gaussian of deviation σ, both measures are close to (h/σ)². Past these limits errors are a few percent.

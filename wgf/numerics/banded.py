@@ -9,9 +9,9 @@ from functools import lru_cache
 import numpy as np
 from numpy.typing import NDArray
 
+from wgf.numerics.arrays import Array
 from wgf.numerics.hops import Hops
 from wgf.numerics.jit import kernel
-from wgf.problem.arrays import Array
 
 
 def bandwidth(hops: Hops) -> int:

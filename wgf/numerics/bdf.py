@@ -4,9 +4,9 @@ from collections.abc import Callable
 
 import numpy as np
 
+from wgf.numerics.arrays import Array
 from wgf.numerics.jit import kernel
 from wgf.numerics.vectors import combine
-from wgf.problem.arrays import Array
 
 HIGHEST_ORDER = 5
 ROWS = HIGHEST_ORDER + 2

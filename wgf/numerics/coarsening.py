@@ -9,10 +9,10 @@ from dataclasses import replace
 import numpy as np
 from numpy.typing import NDArray
 
+from wgf.numerics.arrays import Array
 from wgf.numerics.hops import Hops
 from wgf.numerics.jit import inline, kernel
 from wgf.numerics.threads import by_strips
-from wgf.problem.arrays import Array
 
 Indices = NDArray[np.uintp]
 Exits = list[Array]  # for each axis, the rates out through its low and its high wall, shaped (2, cells along the wall)

@@ -11,8 +11,8 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
+from wgf.numerics.arrays import Array
 from wgf.numerics.jit import kernel
-from wgf.problem.arrays import Array
 
 Spectrum = NDArray[np.complex128]
 

@@ -8,8 +8,8 @@ from collections.abc import Callable
 
 import numpy as np
 
+from wgf.numerics.arrays import Array
 from wgf.numerics.vectors import combine, project
-from wgf.problem.arrays import Array
 
 
 def gmres(operator: Callable[[Array], Array], rhs: Array, reduction: float, most: int) -> tuple[Array, int]:

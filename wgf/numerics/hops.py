@@ -9,10 +9,10 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from wgf.numerics.arrays import Array
+from wgf.numerics.axis import Axis
 from wgf.numerics.jit import inline, kernel
 from wgf.numerics.threads import blockwise, by_strips
-from wgf.problem.arrays import Array
-from wgf.problem.grid import Grid
 
 # The rise of potential into a cell where the target vanishes: high enough that nothing climbs it.
 CLIFF = 750.0
@@ -32,14 +32,14 @@ class Hops:
         return self.rates.shape[2:]
 
     @classmethod
-    def scharfetter_gummel(cls, log_p: Array, grid: Grid, unit: float) -> "Hops":
+    def scharfetter_gummel(cls, log_p: Array, axes: tuple[Axis, ...], unit: float) -> "Hops":
         """A s = div(grad s - s grad log p), to second order, with lengths measured in `unit`.
 
         The rate up a rise δ of -log p is B(δ)/h², where B(z) = z/(e^z - 1). So A p = 0 exactly.
         """
-        padding, log_p = 2 - grid.ndim, np.atleast_2d(log_p)
+        padding, log_p = 2 - len(axes), np.atleast_2d(log_p)
         rates = np.zeros((2, 2, *log_p.shape))
-        for index, axis in enumerate(grid.axes, padding):
+        for index, axis in enumerate(axes, padding):
             down, up, level = (array.swapaxes(0, index) for array in (*rates[index], log_p))
             with np.errstate(invalid="ignore"):
                 np.subtract(level[1:], level[:-1], out=down[1:])
@@ -49,8 +49,8 @@ class Hops:
             _rises_to_rates(rates[index].reshape(-1), (unit / axis.width) ** 2)
             if not axis.periodic:
                 down[0] = up[-1] = 0
-        widths = (np.inf,) * padding + tuple(axis.width / unit for axis in grid.axes)
-        return cls(rates, widths, (False,) * padding + tuple(axis.periodic for axis in grid.axes))
+        widths = (np.inf,) * padding + tuple(axis.width / unit for axis in axes)
+        return cls(rates, widths, (False,) * padding + tuple(axis.periodic for axis in axes))
 
     def within(self, box: tuple[slice, ...]) -> "Hops":
         """The hops among the cells of a box, which has walls wherever it cuts the grid."""

@@ -6,31 +6,31 @@ speed of the cells does, so one multigrid serves many matrices.
 
 import numpy as np
 
+from wgf.numerics.arrays import Array, Mask
+from wgf.numerics.axis import Axis
 from wgf.numerics.hops import Hops
 from wgf.numerics.jit import kernel, reduction
 from wgf.numerics.multigrid import Multigrid
 from wgf.numerics.vectors import distance
-from wgf.problem.arrays import Array, Mask
-from wgf.problem.grid import Grid
 
 NEVER = 1e-250  # of the fastest rate: stands for none
 STALE = 0.1  # the error that old odds may cause in a solution
 
 
 class Jumps:
-    def __init__(self, grid: Grid, free: Mask, thorough: bool = False) -> None:
+    def __init__(self, axes: tuple[Axis, ...], free: Mask, thorough: bool = False) -> None:
         self._thorough = thorough
-        padding, unit = 2 - grid.ndim, min(axis.width for axis in grid.axes)
-        self._widths = (np.inf,) * padding + tuple(axis.width / unit for axis in grid.axes)
-        self._periodic = (False,) * padding + tuple(axis.periodic for axis in grid.axes)
-        self._shape = (1,) * padding + grid.shape
+        padding, unit = 2 - len(axes), min(axis.width for axis in axes)
+        self._widths = (np.inf,) * padding + tuple(axis.width / unit for axis in axes)
+        self._periodic = (False,) * padding + tuple(axis.periodic for axis in axes)
+        self._shape = (1,) * padding + tuple(axis.cells for axis in axes)
         self._blocked = np.flatnonzero(~free)
         self._escapes = (
-            Hops.scharfetter_gummel(np.zeros(grid.shape), grid, unit).rates.reshape(4, -1)[:, self._blocked]
-            if grid.obstacle
+            Hops.scharfetter_gummel(np.zeros(self._shape), axes, unit).rates.reshape(4, -1)[:, self._blocked]
+            if len(self._blocked)
             else 0
         )
-        self._odds = np.zeros((4, grid.size))
+        self._odds = np.zeros((4, free.size))
         self._solver: Multigrid | None = None
 
     def set_rates(self, rates: Array, tau: float, weights: Array | None = None) -> None:
@@ -76,31 +76,31 @@ class Jumps:
         return x
 
 
-def dwelling(grid: Grid, rates: Array, leaks: Array, shares: Array) -> tuple[Array, float]:
+def dwelling(axes: tuple[Axis, ...], free: Mask, rates: Array, leaks: Array, shares: Array) -> tuple[Array, float]:
     """The time that `shares` go on to spend in each cell, and how much of them never leaks away."""
     leak, total = leaks.sum(0), shares.sum()
     reached = (rates.sum((0, 1)) + leak > 0) | (shares.reshape(leak.shape) > 0)
-    free, fastest = reached if grid.obstacle else grid.free, rates.max() + leak.max()
-    jumps = Jumps(grid, free)
+    free, fastest = free if free.all() else reached, rates.max() + leak.max()
+    jumps = Jumps(axes, free)
     jumps.set_rates(rates.copy(), np.inf)
     # Iterations cannot tell a slower leak from round-off. If any mass waits that long, elimination takes over.
-    jumps.factor(np.full(grid.size, patience := 1e-16 * fastest), leaks)
+    jumps.factor(np.full(free.size, patience := 1e-16 * fastest), leaks)
     stay = jumps.solve(shares.flatten(), 1e-9 * total, 1e-8 * total).reshape(leak.shape)
     if patience * np.abs(stay).sum() < 1e-7 * total:
         return stay, 0.0
-    left = endless(grid, free, rates, leaks, shares).reshape(leak.shape)
+    left = endless(axes, free, rates, leaks, shares).reshape(leak.shape)
     return left / NEVER / fastest, float(left.sum())
 
 
-def endless(grid: Grid, free: Mask, rates: Array, leaks: Array, shares: Array) -> Array:
+def endless(axes: tuple[Axis, ...], free: Mask, rates: Array, leaks: Array, shares: Array) -> Array:
     """What is left of `shares` after one implicit step of nearly endless length.
 
     The elimination never subtracts, so it weighs wells behind any barrier. Beyond about 300² cells it works on a
     coarser grid, which has the same equilibrium if the drift is a gradient, and is otherwise second order too.
     """
-    jumps, fastest = Jumps(grid, free, thorough=True), rates.max() + leaks.sum(0).max(initial=0)
+    jumps, fastest = Jumps(axes, free, thorough=True), rates.max() + leaks.sum(0).max(initial=0)
     jumps.set_rates(rates / fastest, np.inf)
-    jumps.factor(np.full(grid.size, NEVER), leaks / fastest)
+    jumps.factor(np.full(free.size, NEVER), leaks / fastest)
     return jumps.estimate(NEVER * shares.reshape(-1))
 
 

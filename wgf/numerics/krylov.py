@@ -8,8 +8,8 @@ from collections.abc import Callable
 import numpy as np
 from scipy.linalg import expm
 
+from wgf.numerics.arrays import Array
 from wgf.numerics.vectors import combine, project
-from wgf.problem.arrays import Array
 
 LARGEST = 22
 

@@ -9,12 +9,12 @@ import math
 import numpy as np
 
 from wgf.errors import SolverError
+from wgf.numerics.arrays import Array
 from wgf.numerics.banded import Banded, bandwidth
 from wgf.numerics.coarsening import Exits, Halving, halve
 from wgf.numerics.gmres import gmres
 from wgf.numerics.hops import Hops
 from wgf.numerics.smoothing import Smoother
-from wgf.problem.arrays import Array
 
 SLOW = 0.4  # a cycle that leaves more of the error than this needs help
 LARGEST_BAND = 2**29  # numbers: 4 GiB, the band of 640² cells

@@ -8,10 +8,10 @@ its neighbours' work instead of waiting for it. The result is that of whole half
 import numpy as np
 from numpy.typing import NDArray
 
+from wgf.numerics.arrays import Array
 from wgf.numerics.hops import Hops
 from wgf.numerics.jit import inline, reduction
 from wgf.numerics.threads import by_strips
-from wgf.problem.arrays import Array
 
 HALF_SWEEPS = 4
 OVERSHOOT = 0.2

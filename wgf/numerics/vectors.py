@@ -2,9 +2,9 @@
 
 import numpy as np
 
+from wgf.numerics.arrays import Array
 from wgf.numerics.jit import reduction
 from wgf.numerics.threads import blockwise
-from wgf.problem.arrays import Array
 
 _CHUNK = 1024
 

@@ -11,7 +11,7 @@ from typing import NamedTuple
 import numpy as np
 
 from wgf.errors import InputError
-from wgf.problem.arrays import Array
+from wgf.numerics.arrays import Array
 
 HEAD = 1000  # the lines that are always read one by one
 

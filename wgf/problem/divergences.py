@@ -10,8 +10,8 @@ from typing import NamedTuple
 
 import numpy as np
 
+from wgf.numerics.arrays import Array
 from wgf.numerics.jit import reduction
-from wgf.problem.arrays import Array
 
 # The diffusivity is held within exp(±200) of its value at the target. That is "at once" and "never" on any
 # time scale, and it leaves room for products with rates, steps and densities.

@@ -9,11 +9,11 @@ import numpy as np
 from wgf.errors import InputError, under
 from wgf.problem.checks import canonical, choice, finite, positive
 from wgf.problem.densities import DensityLike, as_density
+from wgf.problem.discrete.grid_energy import GridEnergy
 from wgf.problem.divergences import NAMED, Alpha, Divergence
 from wgf.problem.formula import Formula
 from wgf.problem.generator import Generator, from_generator
 from wgf.problem.grid import Grid
-from wgf.problem.grid_energy import GridEnergy
 from wgf.problem.terms import LARGEST_EXPONENT, Term, factor
 
 DivergenceLike = str | Mapping[str, Any] | Generator

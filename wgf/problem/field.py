@@ -11,7 +11,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from wgf.errors import InputError
-from wgf.problem.arrays import Array, real_array
+from wgf.numerics.arrays import Array, real_array
 from wgf.problem.formula import Formula
 
 if TYPE_CHECKING:

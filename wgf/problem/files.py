@@ -9,7 +9,7 @@ from pathlib import Path
 import numpy as np
 
 from wgf.errors import InputError
-from wgf.problem.arrays import Array
+from wgf.numerics.arrays import Array
 from wgf.problem.columns import read_columns
 
 TEXT = (".csv", ".tsv", ".txt", ".dat")

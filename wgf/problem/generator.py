@@ -12,7 +12,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from wgf.errors import InputError
-from wgf.problem.arrays import Array
+from wgf.numerics.arrays import Array
 from wgf.problem.divergences import Alpha, Divergence, Pressure
 
 Generator = Callable[[Array], Array]

@@ -2,7 +2,6 @@
 
 import math
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
 from functools import cached_property
 from numbers import Integral
 from typing import Any
@@ -10,7 +9,8 @@ from typing import Any
 import numpy as np
 
 from wgf.errors import InputError, under
-from wgf.problem.arrays import Array, Mask
+from wgf.numerics.arrays import Array, Mask
+from wgf.numerics.axis import Axis
 from wgf.problem.checks import choice, finite
 from wgf.problem.field import Field, FieldLike, refuse_at
 
@@ -18,41 +18,6 @@ BOUNDARIES = ("no-flux", "periodic", "absorbing")
 FEWEST_CELLS = 4
 
 Wall = str | Sequence[str]
-
-
-@dataclass(frozen=True)
-class Axis:
-    name: str
-    low: float
-    high: float
-    cells: int
-    walls: tuple[str, str]  # at the low and the high end
-
-    @property
-    def boundary(self) -> str | list[str]:
-        """As an experiment file gives it."""
-        return self.walls[0] if self.walls[0] == self.walls[1] else list(self.walls)
-
-    @property
-    def periodic(self) -> bool:
-        return self.walls[0] == "periodic"
-
-    @property
-    def length(self) -> float:
-        return self.high - self.low
-
-    @property
-    def width(self) -> float:
-        """The width of one cell."""
-        return self.length / self.cells
-
-    @property
-    def centres(self) -> Array:
-        return self.low + self.width * (np.arange(self.cells) + 0.5)
-
-    def in_cells(self, x: Array) -> Array:
-        """Positions in units of a cell, in which the centres are 0, 1, 2, ..."""
-        return (x - self.low) / self.width - 0.5
 
 
 class Grid:

@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 
 from wgf.errors import InputError, under
-from wgf.problem.arrays import Array
+from wgf.numerics.arrays import Array
 from wgf.problem.checks import canonical, choice, finite, positive
 from wgf.problem.densities import DensityLike, as_density
 from wgf.problem.energy import FDivergence
@@ -18,8 +18,8 @@ from wgf.problem.sde import SDE
 from wgf.problem.terms import Confinement, Energy, EnergyLike, Entropy, Interaction, Power, factor
 
 if TYPE_CHECKING:
-    from wgf.problem.fluxes import Fluxes
-    from wgf.problem.free_energy import FreeEnergy
+    from wgf.problem.discrete.fluxes import Fluxes
+    from wgf.problem.discrete.free_energy import FreeEnergy
 
 GEOMETRIES = ("wasserstein", "fisher-rao")
 Geometry = str | Mapping[str, float]
@@ -160,13 +160,13 @@ class Problem:
 
     @cached_property
     def free_energy(self) -> "FreeEnergy":
-        from wgf.problem.free_energy import FreeEnergy
+        from wgf.problem.discrete.free_energy import FreeEnergy
 
         return FreeEnergy(self.energy, self.grid, self.mass)
 
     @cached_property
     def fluxes(self) -> "Fluxes":
-        from wgf.problem.fluxes import Fluxes
+        from wgf.problem.discrete.fluxes import Fluxes
 
         return Fluxes(self)
 

@@ -10,9 +10,9 @@ import numpy as np
 
 from wgf.errors import InputError, under
 from wgf.problem.densities import Density, Potential, Uniform
+from wgf.problem.discrete.grid_energy import GridEnergy
 from wgf.problem.energy import FDivergence
 from wgf.problem.grid import Grid
-from wgf.problem.grid_energy import GridEnergy
 from wgf.problem.problem import Problem
 from wgf.problem.relaxation import Relaxation
 from wgf.problem.terms import Confinement, Entropy, Power

@@ -5,11 +5,11 @@ from functools import cached_property
 import numpy as np
 
 from wgf.errors import Key, under
-from wgf.problem.arrays import Array
+from wgf.numerics.arrays import Array
 from wgf.problem.densities import DensityLike, as_density
+from wgf.problem.discrete.grid_energy import GridEnergy
 from wgf.problem.energy import FDivergence
 from wgf.problem.grid import Grid
-from wgf.problem.grid_energy import GridEnergy
 
 
 class Relaxation:

@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 
 from wgf.errors import InputError, under
-from wgf.problem.arrays import Array
+from wgf.numerics.arrays import Array
 from wgf.problem.checks import choice
 from wgf.problem.field import Field, FieldLike, refuse_at
 from wgf.problem.grid import Grid

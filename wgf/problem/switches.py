@@ -4,7 +4,7 @@ from collections.abc import Iterator
 
 import numpy as np
 
-from wgf.problem.arrays import Array
+from wgf.numerics.arrays import Array
 from wgf.problem.field import Field
 from wgf.problem.formula import Formula, evaluation
 from wgf.problem.formula.tree import Node, Operation, variables_of

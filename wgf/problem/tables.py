@@ -7,7 +7,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from wgf.errors import InputError
-from wgf.problem.arrays import Array, Mask, real_array
+from wgf.numerics.arrays import Array, Mask, real_array
 from wgf.problem.files import TEXT, Table, as_lattice, existing, read_points
 
 TableLike = str | PathLike[str] | np.ndarray | tuple[ArrayLike, ...]

@@ -11,7 +11,7 @@ from typing import Protocol, Self, TypeVar
 
 import numpy as np
 
-from wgf.problem.arrays import Array
+from wgf.numerics.arrays import Array
 from wgf.transport.laplacian import Laplacian
 from wgf.transport.partition import Lattice, Partition, within_reach
 from wgf.transport.source import Source

@@ -6,8 +6,8 @@ deviation. Leaving the sites as points would add h²/12 even between equal densi
 
 import math
 
+from wgf.numerics.arrays import Array
 from wgf.numerics.jit import kernel
-from wgf.problem.arrays import Array
 from wgf.transport.partition import Partition
 from wgf.transport.source import Source
 

@@ -14,8 +14,8 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
+from wgf.numerics.arrays import Array
 from wgf.numerics.jit import inline, kernel
-from wgf.problem.arrays import Array
 
 Sites = NDArray[np.int32]
 Indices = NDArray[np.int64]

@@ -6,7 +6,7 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from wgf.errors import InputError, SolverError, under
-from wgf.problem.arrays import Array
+from wgf.numerics.arrays import Array
 from wgf.problem.densities import DensityLike, as_density
 from wgf.problem.grid import Grid
 from wgf.transport.ascent import Iterate, ascend, evaluate

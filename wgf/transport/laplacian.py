@@ -5,11 +5,11 @@ from collections.abc import Callable
 
 import numpy as np
 
+from wgf.numerics.arrays import Array
 from wgf.numerics.gmres import gmres
 from wgf.numerics.hops import Hops
 from wgf.numerics.jit import inline, kernel
 from wgf.numerics.multigrid import Multigrid
-from wgf.problem.arrays import Array
 from wgf.transport.diagram import Sites
 from wgf.transport.partition import Partition, wrap
 

@@ -4,7 +4,7 @@ import math
 
 import numpy as np
 
-from wgf.problem.arrays import Array
+from wgf.numerics.arrays import Array
 from wgf.transport.partition import Lattice
 
 COARSEST = 32  # cells on an axis: on fewer, the calls cost more than they save

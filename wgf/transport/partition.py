@@ -6,8 +6,8 @@ from dataclasses import dataclass
 import numpy as np
 from numpy.typing import NDArray
 
+from wgf.numerics.arrays import Array
 from wgf.numerics.jit import inline, kernel
-from wgf.problem.arrays import Array
 from wgf.problem.grid import Grid
 from wgf.transport.diagram import NOBODY, Sites, diagram, lower_to_reach
 from wgf.transport.source import Source

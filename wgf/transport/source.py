@@ -8,9 +8,9 @@ import math
 
 import numpy as np
 
+from wgf.numerics.arrays import Array
 from wgf.numerics.jit import inline, kernel, reduction
 from wgf.numerics.threads import blockwise
-from wgf.problem.arrays import Array
 from wgf.transport.diagram import Edges, Sites
 
 GAUSS = 0.5 / math.sqrt(3)

@@ -17,7 +17,7 @@ overriding = click.option(
 
 def load_all(*paths: Path) -> list[Any]:
     """The results, with a warning for each that is unfinished."""
-    from wgf.storage import load
+    from wgf.results.storage import load
 
     loaded = [load(path) for path in paths]
     for result in loaded:

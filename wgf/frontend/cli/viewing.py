@@ -14,7 +14,7 @@ labelling = click.option("--label", "labels", multiple=True, help="A name for th
 def info(result: Path) -> None:
     """Show what was run, and a table of its diagnostics."""
     from wgf.frontend import reports
-    from wgf.storage import load
+    from wgf.results.storage import load
 
     click.echo(reports.details(load(result)))
 

@@ -2,7 +2,7 @@
 
 from numbers import Integral
 
-from wgf.driver import Progress
+from wgf.driver.journal import Progress
 from wgf.errors import InputError
 from wgf.frontend.convergence.climbing import Climb
 from wgf.frontend.convergence.exact import Exact

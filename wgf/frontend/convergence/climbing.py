@@ -10,7 +10,7 @@ from wgf.frontend.convergence.ladders import Cells, Ladder, Level
 from wgf.frontend.convergence.levels import Levels
 from wgf.frontend.convergence.orders import AGREE
 from wgf.frontend.convergence.runs import Solution, spelled
-from wgf.problem.arrays import Array
+from wgf.numerics.arrays import Array
 
 FEWEST = 3  # levels
 MOST_FINER, MOST_AT_A_JUMP = 3, 6  # rungs

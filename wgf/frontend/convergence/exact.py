@@ -7,7 +7,7 @@ import numpy as np
 from wgf.errors import InputError, under
 from wgf.frontend.experiment import Experiment
 from wgf.frontend.experiment.values import Context
-from wgf.problem.arrays import Array
+from wgf.numerics.arrays import Array
 from wgf.problem.field import Field, FieldLike, refuse_at
 from wgf.problem.formula import Formula
 from wgf.problem.grid import Grid

@@ -9,7 +9,7 @@ from wgf.frontend.convergence.exact import Exact
 from wgf.frontend.convergence.ladders import Steps
 from wgf.frontend.convergence.levels import Levels
 from wgf.frontend.convergence.outcome import Convergence
-from wgf.problem.arrays import Array
+from wgf.numerics.arrays import Array
 from wgf.problem.grid import Grid
 
 LEVELLED = 0.25  # errors level off once their limit is this share of the last of them

@@ -10,7 +10,7 @@ from wgf.frontend.convergence import orders
 from wgf.frontend.convergence.ladders import Ladder, Level
 from wgf.frontend.convergence.runs import ROUND_OFF, Solution
 from wgf.frontend.convergence.transfer import transfer
-from wgf.problem.arrays import Array
+from wgf.numerics.arrays import Array
 from wgf.problem.grid import Grid
 
 FAR = 4  # rungs

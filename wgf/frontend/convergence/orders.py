@@ -4,7 +4,7 @@ import numpy as np
 from scipy.optimize import brentq
 from scipy.special import exprel
 
-from wgf.problem.arrays import Array
+from wgf.numerics.arrays import Array
 
 AGREE = 0.15  # two orders that differ by less are the same
 WILDEST = 200.0

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from typing import TYPE_CHECKING, Any
 
 from wgf.frontend.convergence.runs import spelled
-from wgf.problem.arrays import Array
+from wgf.numerics.arrays import Array
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes

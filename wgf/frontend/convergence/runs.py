@@ -8,13 +8,14 @@ from typing import NamedTuple
 
 import numpy as np
 
-from wgf.driver import GENERAL_BYTES, Progress, check_memory
+from wgf.driver.journal import Progress
+from wgf.driver.room import GENERAL_BYTES, check_memory
 from wgf.frontend.convergence.transfer import transfer
 from wgf.frontend.experiment import Experiment
 from wgf.methods import JKO, FiniteVolume, Spectral
 from wgf.methods.base import Busy, Snapshot, Step
 from wgf.methods.dispatch import evolve
-from wgf.problem.arrays import Array
+from wgf.numerics.arrays import Array
 from wgf.problem.grid import Grid
 
 GridMethod = FiniteVolume | Spectral | JKO

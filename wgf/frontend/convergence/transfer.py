@@ -6,8 +6,8 @@ interpolation is of eighth order where the values are smooth, and reads from one
 
 import numpy as np
 
+from wgf.numerics.arrays import Array
 from wgf.numerics.jit import inline, kernel
-from wgf.problem.arrays import Array
 from wgf.problem.grid import Grid
 
 POINTS = 8

@@ -6,18 +6,19 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
-from wgf.driver import Progress, drive
+from wgf.driver import drive
+from wgf.driver.journal import Progress
+from wgf.driver.sameness import symbols
 from wgf.errors import InputError, under
 from wgf.frontend.experiment import building, schema
 from wgf.frontend.experiment.document import Document
 from wgf.frontend.experiment.values import Context
 from wgf.methods.base import Method
-from wgf.problem.arrays import Array
+from wgf.numerics.arrays import Array
 from wgf.problem.checks import canonical, suggestion
 from wgf.problem.formula.syntax import identifier
 from wgf.problem.problem import Problem
-from wgf.result import Result
-from wgf.sameness import symbols
+from wgf.results.result import Result
 
 Source = str | os.PathLike[str] | Mapping[str, Any]
 Overrides = Iterable[str] | Mapping[str, Any]

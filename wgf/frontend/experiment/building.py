@@ -12,7 +12,7 @@ from wgf.frontend.experiment import schema
 from wgf.frontend.experiment.values import Context
 from wgf.methods import METHODS, FiniteVolume
 from wgf.methods.base import Method
-from wgf.problem.arrays import Array
+from wgf.numerics.arrays import Array
 from wgf.problem.checks import choice, positive
 from wgf.problem.densities import Density, File, Gaussian, Mixture, Point, Potential, Samples, as_density
 from wgf.problem.energy import FDivergence

@@ -16,7 +16,7 @@ from wgf.frontend.plots import densities, series
 from wgf.frontend.plots.inline import shown_once, styled
 from wgf.frontend.plots.style import PAGE_WIDTH, Curve, colours
 from wgf.problem.checks import canonical, choice
-from wgf.result import Result
+from wgf.results.result import Result
 
 MOST_CURVES, MOST_MAPS = 7, 4
 

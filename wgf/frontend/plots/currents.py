@@ -4,7 +4,7 @@ import numpy as np
 from matplotlib.axes import Axes
 
 from wgf.frontend.plots.style import PALETTE
-from wgf.problem.arrays import Array
+from wgf.numerics.arrays import Array
 from wgf.problem.grid import Grid
 
 FAINT = 0.02  # of the strongest current; below this no line is drawn

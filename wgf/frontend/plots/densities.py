@@ -10,9 +10,9 @@ from matplotlib.image import AxesImage
 from wgf.frontend.plots import currents, particles
 from wgf.frontend.plots.style import MAP_COLOURS, OBSTACLE, TARGET, Curve, ramp, time_label
 from wgf.frontend.resampling import faces_of
-from wgf.problem.arrays import Array
+from wgf.numerics.arrays import Array
 from wgf.problem.grid import Grid
-from wgf.result import Result
+from wgf.results.result import Result
 
 CONTOUR_MASSES = (0.9, 0.5)
 

@@ -14,9 +14,9 @@ from wgf.frontend.plots.encoders import encoder_for
 from wgf.frontend.plots.files import drafting
 from wgf.frontend.plots.scene import Scene
 from wgf.frontend.plots.style import STYLE
-from wgf.problem.arrays import Array
+from wgf.numerics.arrays import Array
 from wgf.problem.checks import between
-from wgf.result import Result
+from wgf.results.result import Result
 
 MOST_FRAMES = 1000
 SECONDS = 6  # that a movie lasts, if a watchable rate allows

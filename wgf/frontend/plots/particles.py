@@ -7,7 +7,7 @@ from matplotlib.axes import Axes
 from matplotlib.typing import ColorType
 
 from wgf.frontend.plots.style import PALETTE
-from wgf.problem.arrays import Array
+from wgf.numerics.arrays import Array
 
 MOST_DOTS, MOST_TICKS = 400, 120
 RUG_HEIGHT = 0.03  # as a share of the curves' height

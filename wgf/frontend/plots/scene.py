@@ -15,8 +15,8 @@ from PIL import Image
 from wgf.frontend.comparison import ROUNDING
 from wgf.frontend.plots import densities, particles, series
 from wgf.frontend.plots.style import MAP_COLOURS, OBSTACLE, PAGE_WIDTH, Curve
-from wgf.problem.arrays import Array
-from wgf.result import Result
+from wgf.numerics.arrays import Array
+from wgf.results.result import Result
 
 DPI = 120
 MOST_CONTOUR_CELLS = 256  # on each axis

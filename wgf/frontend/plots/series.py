@@ -7,8 +7,8 @@ import numpy as np
 from matplotlib.axes import Axes
 
 from wgf.frontend.plots.style import Curve
-from wgf.problem.arrays import Array
-from wgf.result import Result
+from wgf.numerics.arrays import Array
+from wgf.results.result import Result
 
 # What decays to 0, and so is drawn on a log scale. The energy does where its least value is known.
 DECAYING = {

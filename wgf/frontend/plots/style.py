@@ -6,7 +6,7 @@ import matplotlib
 import numpy as np
 from matplotlib.typing import ColorType
 
-from wgf.result import Result
+from wgf.results.result import Result
 
 PAGE_WIDTH = 7.2  # inches
 

@@ -17,8 +17,8 @@ from wgf.errors import InputError
 from wgf.frontend.plots import densities, series
 from wgf.frontend.plots.inline import shown_once, styled
 from wgf.frontend.plots.style import PAGE_WIDTH, TARGET, Curve, colours, ramp, time_label
-from wgf.problem.arrays import Array
-from wgf.result import Result
+from wgf.numerics.arrays import Array
+from wgf.results.result import Result
 
 if TYPE_CHECKING:
     from wgf.frontend.sweeps.summary import Run

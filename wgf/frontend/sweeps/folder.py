@@ -13,8 +13,8 @@ from filelock import FileLock, Timeout
 from wgf.errors import InputError
 from wgf.frontend.sweeps.plan import Job
 from wgf.frontend.sweeps.summary import FIGURE, TABLE, Run, is_figure, is_summary
-from wgf.saved import Saved
-from wgf.storage import load
+from wgf.results.saved import Saved
+from wgf.results.storage import load
 
 UNDER_WAY = ".under-way"
 FORCE = "choose another folder with -o, or replace it with --force (force=True)"

@@ -8,7 +8,9 @@ from dataclasses import dataclass
 from itertools import chain
 from typing import Any
 
-from wgf.driver import check_memory
+from wgf.driver.resuming import Request
+from wgf.driver.room import check_memory
+from wgf.driver.sameness import content_differences, differences
 from wgf.errors import InputError, SolverError
 from wgf.frontend.experiment import Overrides, Source, read
 from wgf.frontend.experiment.document import Document, Setting
@@ -17,10 +19,8 @@ from wgf.frontend.sweeps.parcels import Parcel
 from wgf.methods import Particles
 from wgf.methods.base import Busy, Snapshot, Step
 from wgf.methods.dispatch import evolve
-from wgf.resuming import Request
-from wgf.sameness import content_differences, differences
-from wgf.saved import Saved
-from wgf.storage import as_stored
+from wgf.results.saved import Saved
+from wgf.results.storage import as_stored
 
 REHEARSAL_SECONDS = 5.0  # of processor time, for all the runs together
 REHEARSAL_BYTES = 500e6  # a run that needs more is not rehearsed

@@ -11,8 +11,8 @@ import h5py
 
 from wgf.frontend.sweeps.combinations import Combination
 from wgf.frontend.sweeps.work import SECONDS
-from wgf.result import COMPLETE, Result
-from wgf.storage import load
+from wgf.results.result import COMPLETE, Result
+from wgf.results.storage import load
 
 if TYPE_CHECKING:
     from matplotlib.figure import Figure

@@ -5,7 +5,8 @@ from itertools import islice
 
 import numpy as np
 
-from wgf.driver import Progress, check_memory
+from wgf.driver.journal import Progress
+from wgf.driver.room import check_memory
 from wgf.errors import InputError, SolverError
 from wgf.frontend.validation.bias import FEWEST, bias_from
 from wgf.frontend.validation.half_spaces import HalfSpaces, cell_excess, noise_bound
@@ -13,9 +14,9 @@ from wgf.frontend.validation.outcome import Validation
 from wgf.frontend.validation.rebuilding import has_point, rebuild
 from wgf.frontend.validation.trials import out_of_reach, settling_time, started
 from wgf.methods import Particles
-from wgf.problem.arrays import Array
-from wgf.result import Result
-from wgf.storage import load
+from wgf.numerics.arrays import Array
+from wgf.results.result import Result
+from wgf.results.storage import load
 
 __all__ = ["Validation", "validate"]
 

@@ -10,7 +10,7 @@ from dataclasses import replace
 import numpy as np
 
 from wgf.methods import Particles
-from wgf.problem.arrays import Array
+from wgf.numerics.arrays import Array
 from wgf.problem.problem import Problem
 from wgf.problem.terms import Energy, Interaction
 

@@ -4,8 +4,8 @@ import math
 
 import numpy as np
 
+from wgf.numerics.arrays import Array
 from wgf.numerics.jit import kernel
-from wgf.problem.arrays import Array
 from wgf.problem.grid import Grid
 
 DIRECTIONS = {1: 1, 2: 8}

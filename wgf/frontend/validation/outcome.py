@@ -5,8 +5,8 @@ from typing import TYPE_CHECKING, Literal
 
 import numpy as np
 
-from wgf.problem.arrays import Array
-from wgf.result import Result
+from wgf.numerics.arrays import Array
+from wgf.results.result import Result
 
 if TYPE_CHECKING:
     from matplotlib.figure import Figure

@@ -13,7 +13,7 @@ from wgf.problem.energy import FDivergence
 from wgf.problem.problem import Problem
 from wgf.problem.sde import SDE
 from wgf.problem.terms import Energy
-from wgf.result import Result
+from wgf.results.result import Result
 
 
 def rebuild(result: Result) -> tuple[Problem, list[str]]:

@@ -5,13 +5,13 @@ from itertools import chain
 
 import numpy as np
 
-from wgf.driver import Progress
+from wgf.driver.journal import Progress
 from wgf.errors import InputError
 from wgf.frontend.validation.bias import rough_runs
 from wgf.methods import Particles
 from wgf.methods.base import Snapshot, Step
 from wgf.methods.dispatch import evolve
-from wgf.problem.arrays import Array
+from wgf.numerics.arrays import Array
 from wgf.problem.problem import FEATURES, Problem
 from wgf.problem.reduction import Reduction
 

@@ -12,7 +12,7 @@ from wgf.methods.finite_volume.exponential import follow_linear
 from wgf.methods.finite_volume.frame import Frame
 from wgf.methods.finite_volume.implicit import follow_nonlinear
 from wgf.methods.resolution import Resolution
-from wgf.problem.arrays import Array
+from wgf.numerics.arrays import Array
 from wgf.problem.checks import between
 from wgf.problem.grid import Grid
 from wgf.problem.problem import Problem

@@ -9,8 +9,8 @@ from typing import NamedTuple
 
 import numpy as np
 
+from wgf.numerics.arrays import Array
 from wgf.numerics.jit import inline, kernel, reduction
-from wgf.problem.arrays import Array
 from wgf.problem.divergences import TINY, Divergence
 
 ROUND_OFF = 1e-13  # of S, which passes through log u

@@ -9,11 +9,11 @@ from typing import NamedTuple
 import numpy as np
 
 from wgf.methods.finite_volume.frame import Frame
+from wgf.numerics.arrays import Array
 from wgf.numerics.threads import totals
 from wgf.numerics.vectors import distance
-from wgf.problem.arrays import Array
+from wgf.problem.discrete.grid_energy import GridEnergy
 from wgf.problem.divergences import TINY
-from wgf.problem.grid_energy import GridEnergy
 
 STUCK = "no time step succeeds, however short. Try a smaller box, in which the target spans fewer orders of magnitude"
 TRACE = 1e-20  # of the target

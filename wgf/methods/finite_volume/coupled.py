@@ -11,11 +11,11 @@ import numpy as np
 
 from wgf.methods.finite_volume import cell_update, fronts
 from wgf.methods.finite_volume.growth import Growth
+from wgf.numerics.arrays import Array
 from wgf.numerics.gmres import gmres
 from wgf.numerics.jumps import Jumps
 from wgf.numerics.vectors import distance, project
-from wgf.problem.arrays import Array
-from wgf.problem.faces import WALLS
+from wgf.problem.discrete.faces import WALLS
 from wgf.problem.problem import Problem
 
 MOST_ITERATIONS = 30
@@ -28,7 +28,7 @@ class CoupledNewton:
         self._fluxes, self._faces, self._jumps = (
             problem.fluxes,
             problem.fluxes.faces,
-            Jumps(problem.grid, problem.fluxes.faces.free),
+            Jumps(problem.grid.axes, problem.fluxes.faces.free),
         )
         self._energy, self._terms = self._fluxes.energy, self._fluxes.terms
         self.growth = Growth(problem, end, tolerance) if problem.fisher_rao else None

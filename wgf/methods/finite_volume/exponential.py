@@ -8,10 +8,10 @@ import numpy as np
 
 from wgf.errors import SolverError
 from wgf.methods.finite_volume.cells import AT_REST, STUCK, Cells, Progress, State
+from wgf.numerics.arrays import Array
 from wgf.numerics.krylov import LARGEST, Krylov
 from wgf.numerics.multigrid import Multigrid
 from wgf.numerics.threads import serial_blas
-from wgf.problem.arrays import Array
 
 RANGE = 12  # of the times that one window serves
 DECAY = 0.01  # the least part of the distance to the target that a window may leave

@@ -9,9 +9,9 @@ from wgf.methods.base import Memo, Snapshot
 from wgf.methods.finite_volume.global_error import GrowingError
 from wgf.methods.finite_volume.rest import Rest
 from wgf.methods.finite_volume.stepper import Stepper
+from wgf.numerics.arrays import Array
 from wgf.numerics.step_size import StepSize
 from wgf.numerics.vectors import distance
-from wgf.problem.arrays import Array
 from wgf.problem.problem import Problem
 from wgf.problem.sde import SDE
 

@@ -4,8 +4,8 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from wgf.numerics.arrays import Array
 from wgf.numerics.hops import Hops
-from wgf.problem.arrays import Array
 
 
 @dataclass(frozen=True)

@@ -9,9 +9,9 @@ from typing import NamedTuple
 
 import numpy as np
 
+from wgf.numerics.arrays import Array
 from wgf.numerics.jit import inline, kernel
-from wgf.problem.arrays import Array
-from wgf.problem.faces import Indices
+from wgf.problem.discrete.faces import Indices
 
 PATIENCE = 12  # iterations, after which Newton is left to itself
 GENTLE = 0.5  # the most by which log p may change from cell to cell

@@ -10,8 +10,7 @@ from dataclasses import replace
 import numpy as np
 
 from wgf.errors import SolverError
-from wgf.first_passage import step_key
-from wgf.methods.base import Busy, Event, Remark, Snapshot, Step, recall
+from wgf.methods.base import Busy, Event, Remark, Snapshot, Step, recall, step_key
 from wgf.methods.blow_up import BlowUp
 from wgf.methods.diagnostics import general_snapshot
 from wgf.methods.finite_volume.follower import Follower
@@ -20,8 +19,8 @@ from wgf.methods.finite_volume.selection import Selection, fills
 from wgf.methods.finite_volume.steady import driven_state
 from wgf.methods.finite_volume.transport import Transport
 from wgf.methods.resolution import Resolution
-from wgf.problem.arrays import Array
-from wgf.problem.equilibrium import equilibrium
+from wgf.numerics.arrays import Array
+from wgf.problem.discrete.equilibrium import equilibrium
 from wgf.problem.problem import Problem
 
 FINEST = 1e-12  # tolerance

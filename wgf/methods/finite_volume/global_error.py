@@ -9,9 +9,9 @@ from typing import Protocol
 
 import numpy as np
 
+from wgf.numerics.arrays import Array
 from wgf.numerics.bdf import History
 from wgf.numerics.vectors import combine
-from wgf.problem.arrays import Array
 
 MOST_FORGOTTEN = 30
 

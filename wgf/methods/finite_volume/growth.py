@@ -4,7 +4,7 @@ import math
 
 import numpy as np
 
-from wgf.problem.arrays import Array
+from wgf.numerics.arrays import Array
 from wgf.problem.divergences import TINY
 from wgf.problem.problem import Problem
 

@@ -12,9 +12,9 @@ from wgf.methods.finite_volume.cells import AT_REST, Cells, Progress, State
 from wgf.methods.finite_volume.frame import Frame
 from wgf.methods.finite_volume.newton import Newton
 from wgf.methods.finite_volume.stepper import Stepper
+from wgf.numerics.arrays import Array
 from wgf.numerics.bdf import History
 from wgf.numerics.step_size import StepSize
-from wgf.problem.arrays import Array
 
 ENERGY_ERROR = 3e-3  # the part of the energy by which one step may err
 MANY = 25  # snapshots, from which a step may pass over some

@@ -8,10 +8,10 @@ import numpy as np
 from wgf.methods.finite_volume import cell_update, fronts
 from wgf.methods.finite_volume.cell_update import Defects
 from wgf.methods.finite_volume.cells import Cells
+from wgf.numerics.arrays import Array
 from wgf.numerics.jit import kernel, reduction
 from wgf.numerics.multigrid import Multigrid
 from wgf.numerics.threads import blockwise, totals
-from wgf.problem.arrays import Array
 
 MOST_ITERATIONS = 40
 

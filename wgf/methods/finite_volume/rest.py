@@ -4,8 +4,8 @@ import math
 
 import numpy as np
 
+from wgf.numerics.arrays import Array
 from wgf.numerics.vectors import distance
-from wgf.problem.arrays import Array
 from wgf.problem.problem import Problem
 
 # Shares of the mass, moved in the time that mass takes to cross the box.

@@ -9,7 +9,7 @@ import numpy as np
 
 from wgf.methods.base import Memo, Snapshot
 from wgf.methods.finite_volume.follower import Follower
-from wgf.problem.arrays import Array
+from wgf.numerics.arrays import Array
 from wgf.problem.problem import Problem
 
 MOST_ITERATIONS = 30

@@ -8,8 +8,8 @@ from wgf.errors import InputError, SolverError
 from wgf.methods.base import Busy
 from wgf.methods.finite_volume.coupled import CoupledNewton
 from wgf.methods.finite_volume.rest import FOREVER
+from wgf.numerics.arrays import Array
 from wgf.numerics.jumps import endless
-from wgf.problem.arrays import Array
 from wgf.problem.problem import Problem
 
 MOST_STEPS = 200
@@ -58,6 +58,6 @@ def _settled(
 def _eliminated(problem: Problem, start: Array) -> Array:
     """The end of the flow at the unlimited rates."""
     flow, faces = problem.fluxes.at(start, 0.0), problem.fluxes.faces
-    return faces.scaled(endless(problem.grid, faces.free, *faces.by_cell(flow.up, flow.down), start), 0.0, start, True)[
-        0
-    ]
+    return faces.scaled(
+        endless(problem.grid.axes, faces.free, *faces.by_cell(flow.up, flow.down), start), 0.0, start, True
+    )[0]

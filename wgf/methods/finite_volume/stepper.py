@@ -13,9 +13,9 @@ import numpy as np
 from wgf.errors import SolverError
 from wgf.methods.finite_volume.cells import AT_REST, STUCK
 from wgf.methods.finite_volume.global_error import GlobalError, Linearised
+from wgf.numerics.arrays import Array
 from wgf.numerics.bdf import HIGHEST_ORDER, History
 from wgf.numerics.step_size import StepSize
-from wgf.problem.arrays import Array
 
 
 class Stepper(ABC):

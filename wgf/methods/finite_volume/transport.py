@@ -8,9 +8,9 @@ from wgf.methods.base import Memo, Snapshot
 from wgf.methods.finite_volume import cell_update
 from wgf.methods.finite_volume.coupled import CoupledNewton
 from wgf.methods.finite_volume.follower import Follower, shares_at
+from wgf.numerics.arrays import Array
 from wgf.numerics.bdf import History
 from wgf.numerics.vectors import distance
-from wgf.problem.arrays import Array
 from wgf.problem.problem import Problem
 
 

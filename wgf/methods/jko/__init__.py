@@ -16,7 +16,7 @@ from wgf.methods.jko.chain import Chain, Level
 from wgf.methods.jko.functional import Functional
 from wgf.methods.jko.step import JKOStep
 from wgf.methods.resolution import Resolution
-from wgf.problem.arrays import Array
+from wgf.numerics.arrays import Array
 from wgf.problem.checks import between, positive
 from wgf.problem.densities import DensityLike
 from wgf.problem.grid import Grid

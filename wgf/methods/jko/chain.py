@@ -17,7 +17,7 @@ from wgf.methods.jko.forecast import Forecast
 from wgf.methods.jko.functional import Functional
 from wgf.methods.jko.inertia import Inertia
 from wgf.methods.jko.step import JKOStep
-from wgf.problem.arrays import Array
+from wgf.numerics.arrays import Array
 
 TRIES = 10
 ROUND_OFF = 1e-11  # of the size of an energy

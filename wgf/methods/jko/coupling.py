@@ -14,7 +14,7 @@ from dataclasses import replace
 import numpy as np
 
 from wgf.methods.jko.minimiser import PATIENCE, ROUND_OFF, Guess, Minimum, Objective
-from wgf.problem.arrays import Array
+from wgf.numerics.arrays import Array
 from wgf.transport.laplacian import Laplacian
 from wgf.transport.partition import within_reach
 

@@ -5,7 +5,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from wgf.methods.jko.minimiser import Guess, Minimum
-from wgf.problem.arrays import Array
+from wgf.numerics.arrays import Array
 
 SMOOTH = 0.3  # the most that a difference in time may be of the one before it
 

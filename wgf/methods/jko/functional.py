@@ -5,11 +5,11 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from wgf.problem.arrays import Array
+from wgf.numerics.arrays import Array
 from wgf.problem.densities import Uniform
+from wgf.problem.discrete.grid_energy import GridEnergy
 from wgf.problem.energy import FDivergence
 from wgf.problem.grid import Grid
-from wgf.problem.grid_energy import GridEnergy
 from wgf.problem.problem import Problem
 from wgf.problem.reduction import as_divergence
 from wgf.problem.terms import Entropy, Power

@@ -12,7 +12,7 @@ import numpy as np
 
 from wgf.methods.jko.maps import gradient
 from wgf.methods.jko.step import JKOStep
-from wgf.problem.arrays import Array
+from wgf.numerics.arrays import Array
 from wgf.problem.grid import Grid
 from wgf.transport.cost import cost
 from wgf.transport.partition import Lattice, Partition, within_reach

@@ -7,9 +7,9 @@ from functools import cached_property
 import numpy as np
 
 from wgf.methods.jko.functional import Functional
-from wgf.problem.arrays import Array, Mask
+from wgf.numerics.arrays import Array, Mask
+from wgf.problem.discrete.free_energy import Variation
 from wgf.problem.divergences import Divergence
-from wgf.problem.free_energy import Variation
 from wgf.transport.levels import pooled
 from wgf.transport.partition import Lattice
 

@@ -12,7 +12,7 @@ import numpy as np
 
 from wgf.methods.jko.local import Local
 from wgf.methods.jko.sites import Sites
-from wgf.problem.arrays import Array
+from wgf.numerics.arrays import Array
 from wgf.transport.ascent import Iterate, ascend, evaluate
 from wgf.transport.levels import coarser, pooled_shares
 from wgf.transport.partition import Lattice, Partition

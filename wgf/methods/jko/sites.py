@@ -3,7 +3,7 @@
 import numpy as np
 
 from wgf.methods.jko.local import FLOOR, Local
-from wgf.problem.arrays import Array
+from wgf.numerics.arrays import Array
 from wgf.transport.levels import averaged, interpolated
 from wgf.transport.partition import Lattice
 

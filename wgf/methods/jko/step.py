@@ -11,8 +11,8 @@ from wgf.methods.jko.functional import Functional
 from wgf.methods.jko.local import Local
 from wgf.methods.jko.maps import backward, forward
 from wgf.methods.jko.minimiser import Guess, Objective
-from wgf.problem.arrays import Array
-from wgf.problem.grid_energy import GridEnergy
+from wgf.numerics.arrays import Array
+from wgf.problem.discrete.grid_energy import GridEnergy
 from wgf.transport.cost import cost
 from wgf.transport.partition import Lattice
 from wgf.transport.source import Source

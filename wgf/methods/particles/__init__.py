@@ -8,7 +8,7 @@ from typing import Any, ClassVar, Self
 
 from wgf.errors import InputError, Key
 from wgf.methods.base import Event, Method, Snapshot
-from wgf.problem.arrays import Array
+from wgf.numerics.arrays import Array
 from wgf.problem.checks import choice, positive
 from wgf.problem.grid import Grid
 from wgf.problem.problem import Problem

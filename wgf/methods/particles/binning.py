@@ -4,8 +4,8 @@ from typing import Any
 
 import numpy as np
 
+from wgf.numerics.arrays import Array, Mask
 from wgf.numerics.jit import inline, kernel
-from wgf.problem.arrays import Array, Mask
 from wgf.problem.grid import Grid
 
 

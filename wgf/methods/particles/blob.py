@@ -24,9 +24,9 @@ from wgf.methods.particles.sampler import Sampler
 from wgf.methods.particles.smoothing import bandwidths, smoothed
 from wgf.methods.particles.start import finer, log_sum
 from wgf.methods.particles.tracks import carry
-from wgf.problem.arrays import Array
+from wgf.numerics.arrays import Array
+from wgf.problem.discrete.grid_energy import GridEnergy
 from wgf.problem.grid import Grid
-from wgf.problem.grid_energy import GridEnergy
 from wgf.problem.relaxation import Relaxation
 
 # On each axis, for 100,000 particles. There is a least number because marginals may hide what is finer.

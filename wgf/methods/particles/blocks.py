@@ -3,7 +3,7 @@
 import numpy as np
 
 from wgf.methods.particles.target.interpreter import LANES
-from wgf.problem.arrays import Array
+from wgf.numerics.arrays import Array
 
 BLOCK = 2**14  # particles that share a random stream, and stay in a core's cache for a batch of steps
 

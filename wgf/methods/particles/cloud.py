@@ -15,7 +15,7 @@ from wgf.methods.particles.binning import histogram
 from wgf.methods.particles.sampler import Sampler
 from wgf.methods.particles.snapshots import diagnose
 from wgf.methods.particles.start import draw
-from wgf.problem.arrays import Array
+from wgf.numerics.arrays import Array
 from wgf.problem.problem import Problem
 from wgf.problem.relaxation import Relaxation
 

@@ -16,8 +16,8 @@ from wgf.methods.particles.noise import Stream, fill_exponential, fill_normal, s
 from wgf.methods.particles.sampler import Sampler
 from wgf.methods.particles.step_choice import StepChoice, Trial
 from wgf.methods.particles.target import Target
+from wgf.numerics.arrays import Array
 from wgf.numerics.threads import each_of
-from wgf.problem.arrays import Array
 from wgf.problem.relaxation import Relaxation
 
 BATCH_WORK = 3 * 10**9  # instructions times particles: a few tenths of a second

@@ -7,8 +7,8 @@ A wall is a mirror: the particle moves freely in the even extension of the targe
 import numpy as np
 
 from wgf.methods.particles.noise import Noise
+from wgf.numerics.arrays import Array
 from wgf.numerics.jit import inline, kernel
-from wgf.problem.arrays import Array
 
 
 @inline

@@ -11,7 +11,7 @@ from wgf.methods.finite_volume import FiniteVolume
 from wgf.methods.particles.sampler import Sampler
 from wgf.methods.particles.start import fill_from_cells
 from wgf.methods.particles.tracks import carry
-from wgf.problem.arrays import Array
+from wgf.numerics.arrays import Array
 from wgf.problem.problem import Problem
 from wgf.problem.relaxation import Relaxation
 

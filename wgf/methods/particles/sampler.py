@@ -4,7 +4,7 @@ from abc import ABC, abstractmethod
 from collections.abc import Iterator
 
 from wgf.methods.base import Busy, Memo, Snapshot, Step
-from wgf.problem.arrays import Array
+from wgf.numerics.arrays import Array
 
 
 class Sampler(ABC):

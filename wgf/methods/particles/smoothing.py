@@ -4,8 +4,8 @@ import math
 
 import numpy as np
 
+from wgf.numerics.arrays import Array
 from wgf.numerics.jit import inline, kernel
-from wgf.problem.arrays import Array
 from wgf.problem.grid import Grid
 
 PASSES = 4  # of a moving average, which make a cubic spline

@@ -9,9 +9,9 @@ import numpy as np
 
 from wgf.methods.diagnostics import general_snapshot, snapshot
 from wgf.methods.particles.smoothing import bandwidths, smoothed
-from wgf.problem.arrays import Array
+from wgf.numerics.arrays import Array
+from wgf.problem.discrete.grid_energy import GridEnergy
 from wgf.problem.grid import Grid
-from wgf.problem.grid_energy import GridEnergy
 from wgf.problem.problem import Problem
 from wgf.problem.relaxation import Relaxation
 

@@ -3,7 +3,7 @@
 import numpy as np
 
 from wgf.methods.particles.binning import are_free, subdivided
-from wgf.problem.arrays import Array
+from wgf.numerics.arrays import Array
 from wgf.problem.densities import Density, Gaussian, Mixture, Point
 from wgf.problem.densities.base import LogFunction
 from wgf.problem.densities.fields import Potential, Proportional, Uniform

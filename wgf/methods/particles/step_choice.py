@@ -13,7 +13,7 @@ import numpy as np
 from wgf.methods.particles.moves import propose
 from wgf.methods.particles.start import fill_from_cells
 from wgf.methods.particles.target import Target
-from wgf.problem.arrays import Array
+from wgf.numerics.arrays import Array
 
 PROBES = 4096
 SHARE = 0.5  # of the sampling noise, 1/√count, that the bias may reach

@@ -10,12 +10,12 @@ import math
 import numpy as np
 
 from wgf.methods.particles.binning import layout
+from wgf.numerics.arrays import Array
 from wgf.numerics.gmres import gmres
 from wgf.numerics.hops import Hops
 from wgf.numerics.jit import inline, kernel
 from wgf.numerics.multigrid import Multigrid
 from wgf.numerics.threads import blockwise
-from wgf.problem.arrays import Array
 from wgf.problem.grid import Grid
 
 
@@ -31,7 +31,7 @@ def carry(points: Array, before: Array, after: Array, grid: Grid) -> None:
 def _fluxes(old: Array, new: Array, grid: Grid) -> Array:
     """The mass through the upper face of each cell, on two axes of which the second is idle in 1D."""
     middle = (old + new) / 2
-    hops = Hops.scharfetter_gummel(np.log(middle), grid, min(axis.width for axis in grid.axes))
+    hops = Hops.scharfetter_gummel(np.log(middle), grid.axes, min(axis.width for axis in grid.axes))
     solver, scale, capacity = Multigrid(hops), np.sqrt(middle).reshape(hops.shape), 1e-12 / max(grid.shape) ** 2
     solver.factor(np.full(hops.shape, capacity))
 

@@ -9,8 +9,8 @@ import numpy as np
 
 from wgf.errors import InputError
 from wgf.methods.base import Event, Method, Snapshot
+from wgf.numerics.arrays import Array
 from wgf.numerics.threads import serial_blas
-from wgf.problem.arrays import Array
 from wgf.problem.checks import between
 from wgf.problem.grid import Grid
 from wgf.problem.problem import Problem

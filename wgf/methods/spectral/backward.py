@@ -7,10 +7,10 @@ from collections.abc import Callable, Iterator
 import numpy as np
 
 from wgf.methods.spectral.errors import StalledError, UnresolvedError
+from wgf.numerics.arrays import Array
 from wgf.numerics.bdf import HIGHEST_ORDER, History
 from wgf.numerics.gmres import gmres
 from wgf.numerics.step_size import StepSize
-from wgf.problem.arrays import Array
 from wgf.problem.divergences import TINY
 
 MOST_ITERATIONS = 12

@@ -11,8 +11,8 @@ from typing import NamedTuple
 import numpy as np
 
 from wgf.numerics import fft
+from wgf.numerics.arrays import Array
 from wgf.numerics.jit import reduction
-from wgf.problem.arrays import Array
 
 
 class Wall(NamedTuple):

@@ -11,7 +11,7 @@ import numpy as np
 from wgf.methods.spectral.forces import force_at
 from wgf.methods.spectral.space import Space
 from wgf.methods.spectral.stencils import Stencils
-from wgf.problem.arrays import Array
+from wgf.numerics.arrays import Array
 from wgf.problem.densities.base import LogFunction
 
 SAFETY = 3  # times the roughness, up to which a difference may be the error of a stencil

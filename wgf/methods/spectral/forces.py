@@ -4,7 +4,7 @@ import numpy as np
 
 from wgf.methods.spectral.errors import refusal
 from wgf.methods.spectral.space import Space
-from wgf.problem.arrays import Array
+from wgf.numerics.arrays import Array
 from wgf.problem.densities.base import LogFunction
 
 LEAST_LOG_TARGET = -400.0  # in powers of p and in q/p, where anything smaller acts alike

@@ -2,8 +2,8 @@
 
 import numpy as np
 
+from wgf.numerics.arrays import Array
 from wgf.numerics.jit import reduction
-from wgf.problem.arrays import Array
 from wgf.problem.divergences import TINY, Divergence
 
 

@@ -10,7 +10,7 @@ import numpy as np
 
 from wgf.methods.base import Event, Memo, Snapshot, Step
 from wgf.methods.spectral.run import AnyRun
-from wgf.problem.arrays import Array
+from wgf.numerics.arrays import Array
 from wgf.problem.grid import Grid
 
 

@@ -10,11 +10,11 @@ import numpy as np
 from scipy import sparse
 from scipy.sparse.linalg import splu
 
+from wgf.numerics.arrays import Array
 from wgf.numerics.banded import bandwidth
 from wgf.numerics.hops import Hops
 from wgf.numerics.jit import reduction
 from wgf.numerics.multigrid import Multigrid
-from wgf.problem.arrays import Array
 
 
 class Preconditioner:

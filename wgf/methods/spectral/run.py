@@ -10,7 +10,7 @@ import numpy as np
 from wgf.methods.base import Busy, Memo
 from wgf.methods.spectral.errors import UnresolvedError
 from wgf.methods.spectral.space import Space
-from wgf.problem.arrays import Array
+from wgf.numerics.arrays import Array
 
 
 class Run(ABC):

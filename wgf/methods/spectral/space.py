@@ -6,7 +6,7 @@ from functools import cached_property, reduce
 import numpy as np
 
 from wgf.methods.spectral.bases import basis
-from wgf.problem.arrays import Array
+from wgf.numerics.arrays import Array
 from wgf.problem.densities.base import Density, LogFunction
 from wgf.problem.divergences import Divergence
 from wgf.problem.grid import Grid

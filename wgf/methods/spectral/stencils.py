@@ -2,8 +2,8 @@
 
 import numpy as np
 
+from wgf.numerics.arrays import Array
 from wgf.numerics.jit import kernel
-from wgf.problem.arrays import Array
 
 WIDTH = 8
 

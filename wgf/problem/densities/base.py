@@ -9,7 +9,7 @@ import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
 from wgf.errors import InputError
-from wgf.problem.arrays import Array, real_array
+from wgf.numerics.arrays import Array, real_array
 from wgf.problem.densities.splines import interpolate_log
 from wgf.problem.grid import Grid
 

@@ -5,7 +5,7 @@ from typing import Any
 import numpy as np
 
 from wgf.errors import under
-from wgf.problem.arrays import Array
+from wgf.numerics.arrays import Array
 from wgf.problem.checks import positive
 from wgf.problem.densities.base import Density, LogFunction, LogMass, refuse
 from wgf.problem.field import Field, FieldLike

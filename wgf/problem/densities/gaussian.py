@@ -14,7 +14,8 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from wgf.errors import InputError, under
-from wgf.problem.arrays import Array
+from wgf.numerics.arrays import Array
+from wgf.numerics.axis import Axis
 from wgf.problem.densities.base import (
     NOTICEABLE,
     Density,
@@ -25,7 +26,7 @@ from wgf.problem.densities.base import (
     position,
     real_array,
 )
-from wgf.problem.grid import Axis, Grid
+from wgf.problem.grid import Grid
 
 NARROWEST = 0.01
 """The least deviation, in cells. The two nearest cells then hold all but e^-5000 of the mass."""

@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 
 from wgf.errors import InputError, under
-from wgf.problem.arrays import Array
+from wgf.numerics.arrays import Array
 from wgf.problem.checks import finite
 from wgf.problem.densities.base import Density, LogFunction, LogMass
 from wgf.problem.densities.conversion import DensityLike, as_density

@@ -10,10 +10,11 @@ import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
 from wgf.errors import InputError, under
-from wgf.problem.arrays import Array, real_array
+from wgf.numerics.arrays import Array, real_array
+from wgf.numerics.axis import Axis
 from wgf.problem.densities.base import NOTICEABLE, Density, check_dimension, plain, position
 from wgf.problem.files import existing, read_points
-from wgf.problem.grid import Axis, Grid
+from wgf.problem.grid import Grid
 
 KERNEL_REACH = 10
 """How many bandwidths the kernel is summed over. Further out, only the nearest sample counts."""

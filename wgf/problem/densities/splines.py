@@ -4,7 +4,7 @@ from collections.abc import Callable
 
 import numpy as np
 
-from wgf.problem.arrays import Array
+from wgf.numerics.arrays import Array
 from wgf.problem.grid import Grid
 
 DEGREE = 9

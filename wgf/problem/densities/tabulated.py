@@ -7,10 +7,11 @@ from typing import Any
 import numpy as np
 
 from wgf.errors import InputError, under
-from wgf.problem.arrays import Array
+from wgf.numerics.arrays import Array
+from wgf.numerics.axis import Axis
 from wgf.problem.densities.base import NOTICEABLE, Density
 from wgf.problem.files import Table, existing, read_table
-from wgf.problem.grid import Axis, Grid
+from wgf.problem.grid import Grid
 
 
 class File(Density):

@@ -6,7 +6,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from wgf.errors import InputError, under
-from wgf.problem.arrays import Array
+from wgf.numerics.arrays import Array
 from wgf.problem.checks import finite
 from wgf.problem.formula import evaluation
 from wgf.problem.formula.syntax import BUILT_IN, identifier, names_in, parse, quoted

@@ -10,7 +10,7 @@ from wgf.methods.particles.target.forms import LogDensity, refined
 from wgf.methods.particles.target.jumps import find_jump
 from wgf.methods.particles.target.program import Program
 from wgf.methods.particles.target.terms import apply, gradient
-from wgf.problem.arrays import Array
+from wgf.numerics.arrays import Array
 from wgf.problem.densities import Density
 from wgf.problem.grid import Grid
 

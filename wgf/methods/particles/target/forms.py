@@ -14,7 +14,7 @@ from wgf.methods.particles.target.interpreter import LANES
 from wgf.methods.particles.target.program import Program
 from wgf.methods.particles.target.table import Table
 from wgf.methods.particles.target.terms import Term, Value, apply
-from wgf.problem.arrays import Array
+from wgf.numerics.arrays import Array
 from wgf.problem.densities import Density, Gaussian, Mixture
 from wgf.problem.densities.fields import Potential, Proportional, Uniform
 from wgf.problem.densities.gaussian import FLAT

@@ -9,8 +9,8 @@ import math
 import numpy as np
 from numpy.typing import NDArray
 
+from wgf.numerics.arrays import Array
 from wgf.numerics.jit import inline, reduction
-from wgf.problem.arrays import Array
 
 LANES = 256
 CODES = (

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from wgf.problem.arrays import Array
+from wgf.numerics.arrays import Array
 from wgf.problem.densities.base import LogFunction
 from wgf.problem.grid import Grid
 

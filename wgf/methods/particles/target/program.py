@@ -9,7 +9,7 @@ import numpy as np
 
 from wgf.methods.particles.target.interpreter import CODES, interpret
 from wgf.methods.particles.target.terms import Term, Value
-from wgf.problem.arrays import Array
+from wgf.numerics.arrays import Array
 
 
 class Instruction(NamedTuple):

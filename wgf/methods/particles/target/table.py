@@ -3,8 +3,8 @@
 import numpy as np
 from numpy.typing import NDArray
 
+from wgf.numerics.arrays import Array
 from wgf.numerics.jit import inline, reduction
-from wgf.problem.arrays import Array
 from wgf.problem.grid import Grid
 
 

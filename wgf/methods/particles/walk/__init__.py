@@ -12,8 +12,7 @@ from functools import partial
 import numpy as np
 
 from wgf.errors import SolverError
-from wgf.first_passage import step_key
-from wgf.methods.base import Memo, Snapshot, Step
+from wgf.methods.base import Memo, Snapshot, Step, step_key
 from wgf.methods.particles.blocks import blocks_of
 from wgf.methods.particles.noise import fill_exponential, fill_normal, streams
 from wgf.methods.particles.sampler import Sampler
@@ -24,8 +23,8 @@ from wgf.methods.particles.walk.pace import Pace
 from wgf.methods.particles.walk.splitting import Split, nonlinear_terms
 from wgf.methods.particles.walk.surveys import refuse_jumps
 from wgf.methods.particles.walk.walls import Walls, exit_fractions
+from wgf.numerics.arrays import Array
 from wgf.numerics.threads import each_of
-from wgf.problem.arrays import Array
 from wgf.problem.problem import Problem
 from wgf.problem.sde import SDE
 from wgf.problem.terms import Interaction

@@ -20,7 +20,7 @@ from wgf.methods.particles.target.table import Table
 from wgf.methods.particles.target.terms import Value, apply, gradient
 from wgf.methods.particles.walk.mean_field import MeanField
 from wgf.methods.particles.walk.surveys import surveyed
-from wgf.problem.arrays import Array
+from wgf.numerics.arrays import Array
 from wgf.problem.field import Field
 from wgf.problem.problem import Problem
 from wgf.problem.sde import SDE

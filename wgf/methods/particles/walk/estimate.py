@@ -4,11 +4,11 @@ import math
 
 import numpy as np
 
+from wgf.numerics.arrays import Array
 from wgf.numerics.jit import kernel
-from wgf.problem.arrays import Array
+from wgf.problem.discrete.faces import Faces, Indices
 from wgf.problem.divergences import TINY
 from wgf.problem.energy import FDivergence
-from wgf.problem.faces import Faces, Indices
 
 WIDEST = {1: 12, 2: 4}  # cells
 STIFF = 0.25  # a pressure that bends like a lower power of u is mostly a constant

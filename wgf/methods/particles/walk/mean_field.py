@@ -18,9 +18,9 @@ from wgf.methods.particles.target import Target
 from wgf.methods.particles.target.forms import Feed
 from wgf.methods.particles.target.table import Table
 from wgf.methods.particles.walk.estimate import Kernel, pressure_ratio
-from wgf.problem.arrays import Array
+from wgf.numerics.arrays import Array
+from wgf.problem.discrete.faces import Faces
 from wgf.problem.energy import FDivergence
-from wgf.problem.faces import Faces
 from wgf.problem.grid import Grid
 from wgf.problem.problem import Problem
 from wgf.problem.terms import Energy, Entropy, Interaction, Power

@@ -9,7 +9,7 @@ import numpy as np
 from wgf.methods.particles.step_choice import PROBES, probes_of
 from wgf.methods.particles.walk.coefficients import Coefficients
 from wgf.methods.particles.walk.walls import Walls
-from wgf.problem.arrays import Array
+from wgf.numerics.arrays import Array
 from wgf.problem.grid import Grid
 
 FEWEST_STEPS = 64

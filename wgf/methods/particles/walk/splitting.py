@@ -13,7 +13,7 @@ from wgf.methods.particles.binning import histogram
 from wgf.methods.particles.blob import Blob
 from wgf.methods.particles.smoothing import bandwidths
 from wgf.methods.particles.walk.estimate import STIFF, thin_exponent
-from wgf.problem.arrays import Array
+from wgf.numerics.arrays import Array
 from wgf.problem.energy import FDivergence
 from wgf.problem.problem import FEATURES, Problem
 from wgf.problem.reduction import as_divergence

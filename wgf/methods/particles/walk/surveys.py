@@ -8,7 +8,7 @@ from wgf.errors import InputError
 from wgf.methods.particles.target import SURVEY_CELLS, Target
 from wgf.methods.particles.target.forms import refined
 from wgf.methods.particles.target.jumps import find_jump
-from wgf.problem.arrays import Array
+from wgf.numerics.arrays import Array
 from wgf.problem.field import Field
 from wgf.problem.grid import Grid
 from wgf.problem.problem import Problem

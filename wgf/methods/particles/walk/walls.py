@@ -10,9 +10,10 @@ import numpy as np
 
 from wgf.methods.particles.binning import layout
 from wgf.methods.particles.noise import Noise
+from wgf.numerics.arrays import Array
+from wgf.numerics.axis import Axis
 from wgf.numerics.jit import inline, kernel
-from wgf.problem.arrays import Array
-from wgf.problem.grid import Axis, Grid
+from wgf.problem.grid import Grid
 
 SKIN = 1e-7  # of a cell, by which particles keep off an obstacle, lest round-off put them in it
 

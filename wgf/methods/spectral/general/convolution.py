@@ -14,7 +14,7 @@ from wgf.methods.spectral.bases import Basis, basis
 from wgf.methods.spectral.general.kernel import Factors
 from wgf.methods.spectral.space import Space
 from wgf.numerics import fft
-from wgf.problem.arrays import Array
+from wgf.numerics.arrays import Array
 
 NODES_TO_A_PANEL = 4
 

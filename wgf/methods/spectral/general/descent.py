@@ -14,7 +14,7 @@ from wgf.methods.spectral.general.kernel import Factors
 from wgf.methods.spectral.general.laws import Law, Push, State, smoothed
 from wgf.methods.spectral.newton import signed
 from wgf.methods.spectral.space import Space
-from wgf.problem.arrays import Array
+from wgf.numerics.arrays import Array
 from wgf.problem.densities.base import LogFunction
 from wgf.problem.divergences import NAMED, TINY, Divergence
 from wgf.problem.energy import FDivergence

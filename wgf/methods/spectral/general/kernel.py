@@ -12,9 +12,10 @@ from numpy.polynomial import legendre
 
 from wgf.errors import under
 from wgf.methods.spectral.errors import refusal
-from wgf.problem.arrays import Array
+from wgf.numerics.arrays import Array
+from wgf.numerics.axis import Axis
 from wgf.problem.field import Field
-from wgf.problem.grid import Axis, Grid
+from wgf.problem.grid import Grid
 
 ORDER = 16
 NODES, WEIGHTS = legendre.leggauss(ORDER)

@@ -15,7 +15,7 @@ from typing import NamedTuple
 import numpy as np
 
 from wgf.methods.spectral.space import Space
-from wgf.problem.arrays import Array
+from wgf.numerics.arrays import Array
 from wgf.problem.densities.base import LogFunction
 from wgf.problem.densities.splines import interpolate
 from wgf.problem.field import Field

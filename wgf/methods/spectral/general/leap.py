@@ -9,7 +9,7 @@ import numpy as np
 from scipy.linalg import expm
 
 from wgf.methods.spectral.general.transport import Transport
-from wgf.problem.arrays import Array
+from wgf.numerics.arrays import Array
 
 MOST_NODES = 600
 

@@ -9,7 +9,7 @@ from wgf.methods.diagnostics import moments
 from wgf.methods.spectral.general.descent import Descent
 from wgf.methods.spectral.general.run import GeneralRun
 from wgf.methods.spectral.output import Output
-from wgf.problem.arrays import Array
+from wgf.numerics.arrays import Array
 from wgf.problem.problem import Problem
 
 

@@ -21,7 +21,7 @@ from wgf.methods.spectral.general.run import GeneralRun
 from wgf.methods.spectral.general.steady import LONGEST, SteadyRun, remembers
 from wgf.methods.spectral.refinement import SCOUT_TOLERANCE, Plan, Refinement
 from wgf.methods.spectral.space import Space
-from wgf.problem.arrays import Array
+from wgf.numerics.arrays import Array
 from wgf.problem.problem import Problem
 from wgf.problem.sde import SDE
 from wgf.problem.terms import Interaction

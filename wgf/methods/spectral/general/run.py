@@ -7,8 +7,7 @@ from typing import Self
 
 import numpy as np
 
-from wgf.first_passage import step_key
-from wgf.methods.base import Memo
+from wgf.methods.base import Memo, step_key
 from wgf.methods.spectral.blind_spots import blind_heights
 from wgf.methods.spectral.errors import WallReachedError, refusal
 from wgf.methods.spectral.forces import face_force
@@ -20,7 +19,7 @@ from wgf.methods.spectral.general.stepper import Stepper
 from wgf.methods.spectral.general.transport import Transport
 from wgf.methods.spectral.run import Run
 from wgf.methods.spectral.space import Space
-from wgf.problem.arrays import Array
+from wgf.numerics.arrays import Array
 from wgf.problem.densities.base import Density, LogFunction
 
 ROUGH_SEAM = 8  # beyond which ignored walls shed ripples that diffusion does not damp

@@ -9,7 +9,7 @@ import numpy as np
 
 from wgf.methods.spectral.backward import MOST_ITERATIONS, Backward
 from wgf.methods.spectral.general.descent import Descent
-from wgf.problem.arrays import Array
+from wgf.numerics.arrays import Array
 from wgf.problem.divergences import TINY
 
 EMPTY = -1e30  # the log of a density that stays 0

@@ -14,7 +14,7 @@ import numpy as np
 from wgf.methods.spectral.errors import refusal
 from wgf.methods.spectral.general.run import GeneralRun
 from wgf.methods.spectral.general.stepper import Stepper
-from wgf.problem.arrays import Array
+from wgf.numerics.arrays import Array
 from wgf.problem.densities import Density, Uniform
 from wgf.problem.problem import Problem
 from wgf.problem.terms import Energy, Interaction

@@ -9,8 +9,8 @@ from wgf.methods.spectral.errors import UnresolvedError
 from wgf.methods.spectral.general.laws import State
 from wgf.methods.spectral.general.transport import Transport
 from wgf.methods.spectral.newton import bent
+from wgf.numerics.arrays import Array
 from wgf.numerics.bdf import HIGHEST_ORDER, History
-from wgf.problem.arrays import Array
 
 MOST_EULER_STEPS = 30
 LONGEST_STEP = 1e12  # of those, in the first time scale

@@ -8,8 +8,8 @@ import numpy as np
 from wgf.methods.spectral.bases import Chebyshev
 from wgf.methods.spectral.general.laws import Law, Push, State
 from wgf.methods.spectral.preconditioner import Preconditioner
+from wgf.numerics.arrays import Array
 from wgf.numerics.hops import Hops
-from wgf.problem.arrays import Array
 
 
 class Line:

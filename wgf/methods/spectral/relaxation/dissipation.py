@@ -3,7 +3,7 @@
 import numpy as np
 
 from wgf.methods.spectral.relaxation.flow import Flow
-from wgf.problem.arrays import Array
+from wgf.numerics.arrays import Array
 from wgf.problem.divergences import Divergence
 
 STEP = 2.0**-16  # of the nodes' spacing, where a central difference and its round-off err alike

@@ -8,7 +8,7 @@ import math
 
 from wgf.methods.spectral.bases import Fourier
 from wgf.numerics import fft
-from wgf.problem.arrays import Array
+from wgf.numerics.arrays import Array
 
 WIDEST_RANGE = 100  # of c, within which filters beat multigrid
 

@@ -14,8 +14,8 @@ from wgf.methods.spectral.bases import Fourier
 from wgf.methods.spectral.forces import LEAST_LOG_TARGET, check_target, face_force
 from wgf.methods.spectral.space import Space
 from wgf.numerics import fft
+from wgf.numerics.arrays import Array
 from wgf.numerics.jit import kernel
-from wgf.problem.arrays import Array
 from wgf.problem.relaxation import Relaxation
 
 

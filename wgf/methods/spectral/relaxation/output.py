@@ -11,9 +11,9 @@ from wgf.methods.spectral.output import Output
 from wgf.methods.spectral.relaxation import dissipation
 from wgf.methods.spectral.relaxation.flow import Flow
 from wgf.methods.spectral.relaxation.run import RelaxationRun
-from wgf.problem.arrays import Array
+from wgf.numerics.arrays import Array
+from wgf.problem.discrete.grid_energy import GridEnergy
 from wgf.problem.divergences import NAMED
-from wgf.problem.grid_energy import GridEnergy
 from wgf.problem.relaxation import Relaxation
 
 

@@ -11,7 +11,7 @@ from wgf.methods.spectral.relaxation.flow import Flow
 from wgf.methods.spectral.relaxation.output import RelaxationOutput
 from wgf.methods.spectral.relaxation.run import RelaxationRun
 from wgf.methods.spectral.relaxation.watch import BlindSpots
-from wgf.problem.arrays import Array
+from wgf.numerics.arrays import Array
 from wgf.problem.relaxation import Relaxation
 
 

@@ -12,8 +12,8 @@ from scipy.special import ive
 
 from wgf.methods.spectral.errors import UnresolvedError, WallReachedError
 from wgf.methods.spectral.relaxation.flow import Flow
+from wgf.numerics.arrays import Array
 from wgf.numerics.jit import reduction
-from wgf.problem.arrays import Array
 
 MOST_PRODUCTS = 4000  # beyond which implicit steps are faster
 MOMENTS = (np.arange(6)[:, None] + 1) / 6  # of a step, at which the walls are checked

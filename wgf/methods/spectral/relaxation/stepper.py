@@ -11,9 +11,9 @@ from wgf.methods.spectral.newton import bent, signed
 from wgf.methods.spectral.preconditioner import Preconditioner
 from wgf.methods.spectral.relaxation.filters import Filters
 from wgf.methods.spectral.relaxation.flow import Flow
+from wgf.numerics.arrays import Array
 from wgf.numerics.hops import Hops
 from wgf.numerics.jit import reduction
-from wgf.problem.arrays import Array
 from wgf.problem.divergences import TINY
 from wgf.problem.grid import Grid
 
@@ -99,7 +99,7 @@ def _hops(flow: Flow) -> Hops:
     space, padding = flow.space, 2 - len(flow.scales)
     boundary = {name: "periodic" if wraps else "no-flux" for name, wraps in zip("xy", space.periodic, strict=False)}
     cells = Grid(*((0, size) for size in space.shape), cells=space.shape, boundary=boundary)
-    rates = Hops.scharfetter_gummel(np.maximum(flow.log_target, LEAST_LOG_TARGET), cells, 1).rates
+    rates = Hops.scharfetter_gummel(np.maximum(flow.log_target, LEAST_LOG_TARGET), cells.axes, 1).rates
     for index, (basis, scale) in enumerate(zip(space.bases, flow.scales, strict=True), padding):
         gaps = basis.gaps
         for side, gap in enumerate((np.roll(gaps, 1), gaps)):

@@ -6,7 +6,7 @@ import numpy as np
 
 from wgf.methods.spectral.blind_spots import blind_heights, gather
 from wgf.methods.spectral.relaxation.flow import Flow
-from wgf.problem.arrays import Array
+from wgf.numerics.arrays import Array
 
 
 class BlindSpots:

@@ -12,9 +12,9 @@ from typing import Any, BinaryIO
 import h5py
 import numpy as np
 
-from wgf import storage
-from wgf.checkpoints import Checkpoint, Plan, records
 from wgf.errors import InputError
+from wgf.results import storage
+from wgf.results.checkpoints import Checkpoint, Plan, records
 
 BLOCK = 2**20  # bytes that are copied at a time
 

@@ -6,9 +6,9 @@ from collections.abc import Callable, Iterator
 
 import numpy as np
 
-from wgf.checkpoints import Checkpoint
 from wgf.methods.base import Busy, Event, Memo, Remark, Snapshot, Step, Target
-from wgf.problem.arrays import Array
+from wgf.numerics.arrays import Array
+from wgf.results.checkpoints import Checkpoint
 
 Progress = Callable[[float, float], None]
 

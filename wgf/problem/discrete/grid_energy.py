@@ -6,9 +6,9 @@ from typing import Any
 
 import numpy as np
 
+from wgf.numerics.arrays import Array
 from wgf.numerics.hops import Hops
 from wgf.numerics.threads import blockwise
-from wgf.problem.arrays import Array
 from wgf.problem.divergences import NAMED, Alpha, Divergence
 from wgf.problem.generator import Tabulated
 from wgf.problem.grid import Grid
@@ -25,7 +25,7 @@ class GridEnergy:
     @cached_property
     def hops(self) -> Hops:
         """The Fokker-Planck operator of the target, with lengths measured in `unit`."""
-        return Hops.scharfetter_gummel(self.log_target, self.grid, self.unit)
+        return Hops.scharfetter_gummel(self.log_target, self.grid.axes, self.unit)
 
     def distance(self, q: Array, divergence: Divergence) -> float:
         """Any divergence from the target to q."""

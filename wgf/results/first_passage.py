@@ -6,8 +6,9 @@ from dataclasses import dataclass
 import numpy as np
 
 from wgf.errors import InputError
+from wgf.methods.base import step_key
+from wgf.numerics.arrays import Array
 from wgf.numerics.jumps import dwelling
-from wgf.problem.arrays import Array
 from wgf.problem.grid import Grid
 from wgf.problem.problem import Problem
 
@@ -53,7 +54,7 @@ def first_passage(
     odds, wait = _tail(t, gone, left, inside := float(series["time_inside"][-1]))
     if "rates" in arrays:
         foreseen = _outlook(grid, series["density"][-1] * grid.cell_volume / mass, arrays)
-        if arrays["lasting"][0]:
+        if series["t"][-1] >= arrays["since"][0]:
             odds, wait = foreseen
         elif not abs(foreseen[1] - wait) < DOUBT * inside:
             odds, wait = 0 * odds, np.nan
@@ -66,7 +67,7 @@ def first_passage(
 def final_rates(problem: Problem, end: float) -> dict[str, Array]:
     """The rates at which a faint remainder moves between cells and out by each wall at the `end`, if it is linear.
 
-    They are `lasting` if they hold for any mass, and are the same at a range of later times.
+    `since` is the time from which they hold for any mass and for good, as far as a range of later times can tell.
     """
     if not problem.grid.absorbing or problem.fisher_rao or problem.fluxes.terms:
         return {}
@@ -82,12 +83,8 @@ def final_rates(problem: Problem, end: float) -> dict[str, Array]:
             lasting = all(all(map(np.array_equal, at(end * later), (rates, leaks))) for later in LATER)
         except InputError:  # the formula has no value then
             lasting = False
-    return {"rates": rates, "leaks": leaks.reshape(-1, *rates.shape[2:]), "lasting": np.array([float(lasting)])}
-
-
-def step_key(wall: str) -> str:
-    """The name under `/steps` of the mass gone so far by a wall."""
-    return f"absorbed_{wall.replace('-', '_')}"
+    since = end * ("time" in problem.features) if lasting else np.inf
+    return {"rates": rates, "leaks": leaks.reshape(-1, *rates.shape[2:]), "since": np.array([since])}
 
 
 def _tail(t: Array, gone: Array, left: float, inside: float) -> tuple[Array, float]:
@@ -109,7 +106,7 @@ def _tail(t: Array, gone: Array, left: float, inside: float) -> tuple[Array, flo
 
 def _outlook(grid: Grid, shares: Array, arrays: Mapping[str, Array]) -> tuple[Array, float]:
     """At fixed rates, one solve gives the time that the remainder spends in each cell."""
-    stay, trapped = dwelling(grid, arrays["rates"], arrays["leaks"], shares)
+    stay, trapped = dwelling(grid.axes, grid.free, arrays["rates"], arrays["leaks"], shares)
     odds = (arrays["leaks"] * stay).reshape(len(arrays["leaks"]), -1).sum(1)
     odds *= max(shares.sum() - trapped, 0) / (odds.sum() or 1)
     return odds, np.inf if trapped > 1e-9 else float(stay.sum())

@@ -7,11 +7,11 @@ from typing import NamedTuple
 import numpy as np
 
 from wgf.errors import InputError, under
+from wgf.numerics.arrays import Array
 from wgf.numerics.threads import blockwise, each_of
-from wgf.problem import pushes
-from wgf.problem.arrays import Array
+from wgf.problem.discrete import pushes
+from wgf.problem.discrete.faces import WALLS, Faces, Indices
 from wgf.problem.divergences import TINY
-from wgf.problem.faces import WALLS, Faces, Indices
 from wgf.problem.field import refuse_at
 from wgf.problem.problem import Problem
 from wgf.problem.sde import SDE

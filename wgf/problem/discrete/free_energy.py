@@ -10,14 +10,14 @@ from typing import NamedTuple
 import numpy as np
 
 from wgf.errors import under
+from wgf.numerics.arrays import Array
 from wgf.numerics.hops import CLIFF
 from wgf.numerics.threads import blockwise
 from wgf.numerics.vectors import project
-from wgf.problem.arrays import Array
+from wgf.problem.discrete.grid_energy import GridEnergy
 from wgf.problem.divergences import TINY, Divergence
 from wgf.problem.energy import FDivergence
 from wgf.problem.grid import Grid
-from wgf.problem.grid_energy import GridEnergy
 from wgf.problem.reduction import as_divergence
 from wgf.problem.terms import Confinement, Energy, Entropy, Interaction, Power
 
@@ -67,7 +67,7 @@ class FreeEnergy:
         self._confining: tuple[float, Array] | None = None
         self.convolution = None
         if self._interaction:
-            from wgf.problem.convolution import Convolution  # SciPy's FFT is slow to import
+            from wgf.problem.discrete.convolution import Convolution  # SciPy's FFT is slow to import
 
             self.convolution = Convolution(self._interaction.field, grid)
 

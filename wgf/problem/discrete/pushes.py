@@ -8,9 +8,9 @@ by Scharfetter and Gummel's rates. So the flux is monotone, never leaves an empt
 
 import numpy as np
 
+from wgf.numerics.arrays import Array
 from wgf.numerics.jit import kernel
-from wgf.problem.arrays import Array
-from wgf.problem.faces import Indices
+from wgf.problem.discrete.faces import Indices
 
 
 def rates(diffusion: Array, drift: Array) -> Array:

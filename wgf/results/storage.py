@@ -20,11 +20,11 @@ import numpy as np
 from ruamel.yaml import YAML, YAMLError
 
 from wgf import __version__
-from wgf.checkpoints import Checkpoint, Plan, encode
 from wgf.errors import InputError
-from wgf.problem.arrays import Array
+from wgf.numerics.arrays import Array
 from wgf.problem.grid import Grid
-from wgf.result import Header, Result
+from wgf.results.checkpoints import Checkpoint, Plan, encode
+from wgf.results.result import Header, Result
 
 FORMAT_VERSION = 1
 UNFINISHED = "unfinished: the run is still going, was killed, or ran out of disk space"

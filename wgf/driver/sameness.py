@@ -7,14 +7,14 @@ from typing import Any
 
 import numpy as np
 
-from wgf.checkpoints import Plan
 from wgf.errors import InputError, Key
-from wgf.problem.arrays import Array
+from wgf.numerics.arrays import Array
 from wgf.problem.field import Field
 from wgf.problem.formula.syntax import identifier, names_in
 from wgf.problem.problem import Problem
 from wgf.problem.sde import SDE
 from wgf.problem.terms import Confinement, Interaction
+from wgf.results.checkpoints import Plan
 
 ROUNDING = 1e-12  # within which two times, or two probes, are the same
 GOLDEN = (5**0.5 - 1) / 2

@@ -12,8 +12,8 @@ import numpy as np
 from scipy import fft
 
 from wgf.errors import InputError, under
+from wgf.numerics.arrays import Array
 from wgf.numerics.threads import THREADED_FROM, THREADS
-from wgf.problem.arrays import Array
 from wgf.problem.field import Field
 from wgf.problem.grid import Grid
 

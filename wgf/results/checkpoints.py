@@ -16,7 +16,7 @@ from typing import Any, BinaryIO
 import numpy as np
 
 from wgf.methods.base import Memo
-from wgf.problem.arrays import Array
+from wgf.numerics.arrays import Array
 
 FRAME = struct.Struct("<QI")
 

@@ -4,8 +4,8 @@ from functools import cached_property
 
 import numpy as np
 
+from wgf.numerics.arrays import Array, Mask
 from wgf.numerics.jit import kernel
-from wgf.problem.arrays import Array, Mask
 from wgf.problem.grid import Grid
 
 Indices = np.ndarray

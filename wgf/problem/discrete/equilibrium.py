@@ -4,7 +4,7 @@ from collections.abc import Callable
 
 import numpy as np
 
-from wgf.problem.arrays import Array
+from wgf.numerics.arrays import Array
 from wgf.problem.problem import Problem
 
 LEAST_LOG = -1e4  # of a share

@@ -5,38 +5,32 @@ import os
 from collections.abc import Iterator, Mapping
 from contextlib import suppress
 from copy import deepcopy
-from dataclasses import replace
-from functools import cache
 from itertools import chain, islice
 from pathlib import Path
 from typing import Any, NoReturn
 
 import numpy as np
-import psutil
 from numpy.typing import ArrayLike
 
-from wgf.checkpoints import Checkpoint
+from wgf.driver.header import header_after, header_of
+from wgf.driver.journal import Journal, Progress
+from wgf.driver.recorders import FileRecorder, MemoryRecorder, put_in_place
+from wgf.driver.resuming import Request, Resumption, find
+from wgf.driver.room import check_memory, check_room
 from wgf.errors import InputError, SolverError, WgfError
-from wgf.first_passage import final_rates
-from wgf.journal import Journal, Progress
 from wgf.methods import FiniteVolume
-from wgf.methods.base import Method, Snapshot, Target
+from wgf.methods.base import Method, Snapshot
 from wgf.methods.dispatch import evolve
-from wgf.problem.arrays import Array
+from wgf.numerics.arrays import Array
 from wgf.problem.checks import canonical
 from wgf.problem.densities import DensityLike
 from wgf.problem.field import FieldLike
 from wgf.problem.grid import Grid
 from wgf.problem.problem import Geometry, Problem
-from wgf.problem.reduction import Reduction
 from wgf.problem.sde import SDE
 from wgf.problem.terms import EnergyLike
-from wgf.recorders import FileRecorder, MemoryRecorder, check_output, put_in_place
-from wgf.result import COMPLETE, Header, Result
-from wgf.resuming import Request, Resumption, find
-
-CONTAINER_LIMITS = (Path("/sys/fs/cgroup/memory.max"), Path("/sys/fs/cgroup/memory/memory.limit_in_bytes"))
-GENERAL_BYTES = 600  # for each cell, beyond what a relaxation needs
+from wgf.results.checkpoints import Checkpoint
+from wgf.results.result import COMPLETE, Result
 
 logger = logging.getLogger("wgf")
 
@@ -105,15 +99,13 @@ def drive(
         if path.is_file() and not path.stat().st_size:  # as a kill may leave it, and nothing is lost
             with suppress(OSError):
                 path.unlink()
-    _check_room(request, len(times), path, force)
+    check_room(request, len(times), path, force)
 
     journal = Journal(progress, float(times[-1]), Checkpoint())
     snapshots = journal.snapshots(evolve(method, problem, times))
     first = next(snapshots)
     journal.remarks[:0] = problem.remarks()
-    least = journal.target.least if journal.target else _least(problem)
-    arrays = _arrays(problem, journal.target, float(times[-1]))
-    header = Header(problem.grid, request.config(), problem.equation(), problem.label, method.name, least, arrays)
+    header = header_of(request, journal.target)
     recorder: MemoryRecorder | FileRecorder
     if path is None:
         recorder = MemoryRecorder(journal, header, first, len(times))
@@ -131,7 +123,7 @@ def _go_on(found: Resumption, output: Path, progress: Progress | None) -> Result
     saved, request, end = found.saved, found.request, float(found.times[-1])
     if found.finished:
         return put_in_place(saved.result, output)
-    _check_room(request, len(found.times), output, True)
+    check_room(request, len(found.times), output, True)
     logger.info("resuming the %s flow at t = %g, to t = %g", request.problem.label, saved.result.t[-1], end)
     checkpoint = found.checkpoint()
     journal = Journal(progress, end, checkpoint)
@@ -141,7 +133,7 @@ def _go_on(found: Resumption, output: Path, progress: Progress | None) -> Result
         snapshots = _begun(snapshots)
     except BaseException as error:
         _stop(error, saved.result)
-    recorder = FileRecorder(journal, output, replace(saved.header, config=found.config()), request.plan(found.times))
+    recorder = FileRecorder(journal, output, header_after(found), request.plan(found.times))
     recorder.take_over(saved, checkpoint)
     return _record(snapshots, recorder)
 
@@ -179,27 +171,6 @@ def _stop_reason(error: BaseException) -> str:
     return f"failed: {error}" if isinstance(error, WgfError) else f"failed: {error!r}"
 
 
-def _least(problem: Problem) -> float:
-    """The energy at the target, where that is the least."""
-    lone = problem.descends and problem.divergence and len(problem.energy.terms) == 1
-    target = problem.free_energy.to_target if lone else None
-    return problem.mass * target.weighted(0.0) if target else np.nan
-
-
-def _arrays(problem: Problem, target: Target | None, end: float) -> dict[str, Array]:
-    """What a result needs of the problem, whose functions and files may be gone when it is opened."""
-    arrays = {"obstacle": np.where(problem.grid.free, 0.0, 1.0)} if problem.grid.obstacle else {}
-    if target:
-        return (
-            arrays
-            | target.energy.arrays()
-            | {"target": target.mass * target.energy.target, "mass": np.array([target.mass])}
-        )
-    if problem.divergence and problem.free_energy.to_target:
-        arrays["target"] = problem.mass * problem.free_energy.to_target.target
-    return arrays | final_rates(problem, end)
-
-
 def _check_kinds(grid: object, method: object) -> None:
     for value, kind, example, key in (
         (grid, Grid, "wgf.Grid(x=(-5, 5), cells=512)", "grid"),
@@ -219,33 +190,3 @@ def _snapshot_times(times: ArrayLike | str) -> Array:
         if values.size > 1 and np.isfinite(values).all() and (values[1:] > values[:-1]).all():
             return values
     raise InputError(f"expected finite times that increase from 0, such as [0, 0.5, 1], got {times!r}", "time")
-
-
-def _check_room(request: Request, rows: int, output: Path | None, force: bool) -> None:
-    grid, method = request.problem.grid, request.method
-    general = Reduction.of(request.problem) is None  # then the current is stored too, and the method needs more room
-    stored = (method.snapshot_bytes(grid) + 8 * grid.size * grid.ndim * general) * rows
-    check_memory(grid, method, (stored if output is None else 0) + GENERAL_BYTES * grid.size * general)
-    if output is not None:
-        check_output(output, force, stored)
-
-
-def check_memory(grid: Grid, method: Method, stored: int) -> None:
-    """Refuse a run that does not fit in memory beside `stored` bytes of snapshots."""
-    working = method.memory(grid)
-    if working + stored <= _memory_limit():
-        return
-    amount, things, key = method.bulk(grid)
-    remedy = "store fewer snapshots, or give an `output` file" if working < _memory_limit() else f"use fewer {things}"
-    raise InputError(
-        f"{amount} {things} need {(working + stored) / 1e9:.3g} GB of memory, "
-        f"and this machine has {_memory_limit() / 1e9:.3g} GB; {remedy}",
-        *key,
-    )
-
-
-@cache
-def _memory_limit() -> int:
-    """The machine's memory in bytes, or the container's share of it."""
-    limits = [path.read_text().strip() for path in CONTAINER_LIMITS if path.exists()]
-    return min([psutil.virtual_memory().total, *(int(limit) for limit in limits if limit != "max")])

@@ -11,16 +11,17 @@ from typing import Any
 import numpy as np
 import psutil
 
-from wgf import sameness, storage
-from wgf.checkpoints import Checkpoint, Plan
+from wgf.driver import sameness
+from wgf.driver.journal import Journal
+from wgf.driver.recorders import partial_name
 from wgf.errors import InputError
-from wgf.journal import Journal
 from wgf.methods.base import Method, Snapshot
 from wgf.methods.dispatch import evolve
-from wgf.problem.arrays import Array
+from wgf.numerics.arrays import Array
 from wgf.problem.problem import Problem
-from wgf.recorders import partial_name
-from wgf.saved import Saved
+from wgf.results import storage
+from wgf.results.checkpoints import Checkpoint, Plan
+from wgf.results.saved import Saved
 
 
 @dataclass(frozen=True)

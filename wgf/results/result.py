@@ -8,11 +8,11 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from wgf.first_passage import FirstPassage, first_passage
-from wgf.problem.arrays import Array
+from wgf.numerics.arrays import Array
+from wgf.problem.discrete.grid_energy import GridEnergy
 from wgf.problem.divergences import TINY
 from wgf.problem.grid import Grid
-from wgf.problem.grid_energy import GridEnergy
+from wgf.results.first_passage import FirstPassage, first_passage
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes

@@ -12,15 +12,15 @@ from pathlib import Path
 
 import numpy as np
 
-from wgf import storage
-from wgf.checkpoints import Checkpoint, Plan, encode
+from wgf.driver.journal import Journal
 from wgf.errors import InputError, SolverError
-from wgf.journal import Journal
 from wgf.methods.base import Snapshot
-from wgf.problem.arrays import Array
-from wgf.result import COMPLETE, Header, Result
-from wgf.saved import Saved
-from wgf.storage import Row
+from wgf.numerics.arrays import Array
+from wgf.results import storage
+from wgf.results.checkpoints import Checkpoint, Plan, encode
+from wgf.results.result import COMPLETE, Header, Result
+from wgf.results.saved import Saved
+from wgf.results.storage import Row
 
 
 def row_of(snapshot: Snapshot) -> Row:

@@ -1,0 +1,1 @@
+"""The one result type, in memory or in its file."""
