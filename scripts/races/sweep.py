@@ -17,7 +17,7 @@ EXPERIMENT = {
     "energy": {"divergence": "hellinger", "target": {"potential": "a*(x^2 - 1)^2 + 2*(y - x^2/2)^2"}},
     "initial": {"gaussian": {"mean": [-1, 1.5], "cov": 0.04}},
     "time": {"end": 18},
-    "solver": {"tolerance": 2e-6},
+    "solver": {"tolerance": 1.3e-6},
 }
 
 
@@ -35,7 +35,9 @@ def sweep() -> Iterator[tuple[str, str]]:
     if not outcome.complete:
         raise RuntimeError(f"the sweep failed:\n{outcome}")
     in_turn, swept = between - start, end - between
-    yield f"a sweep of {RUNS} runs", f"{swept:.1f} s, {in_turn / swept:.2f}x as fast as in turn"
+    crowded = np.mean([run.numbers["seconds"] for run in outcome])
+    each = f"a run takes {in_turn / RUNS:.2f} s alone and {crowded:.2f} s in the sweep"
+    yield f"a sweep of {RUNS} runs", f"{in_turn / swept:.2f}x as fast as in turn; {each}"
 
 
 MEASURES = {"sweep": sweep}
