@@ -24,7 +24,7 @@ def bandwidths(density: Array, grid: Grid, count: int) -> Array:
     scales = []
     for index, axis in enumerate(grid.axes):
         shares = density.swapaxes(0, index).reshape(axis.cells, -1).sum(1) / density.sum()
-        scales.append(axis.width * np.exp(-(shares * np.log(shares + 1e-300)).sum()) / np.sqrt(2 * np.pi * np.e))
+        scales.append(axis.width * np.exp(-(shares * np.log(shares + 1e-300)).sum()) / math.sqrt(math.tau * math.e))
     return np.array(scales) * count ** (-1 / (grid.ndim + 4))
 
 
