@@ -182,6 +182,19 @@ def test_kramers_equation_is_second_order_without_diffusion_in_position():
     assert order(error, 64, 128) > 1.85
 
 
+@pytest.mark.parametrize("position", "xy")
+def test_kramers_steady_state_in_a_double_well_is_boltzmanns(position):
+    def error(cells):
+        grid, way = Grid((-2.5, 2.5), (-2.5, 2.5), cells=cells), 1 if position == "x" else -1
+        (x, v), (at, speed) = grid.mesh[::way], "xy"[::way]
+        sde = SDE([speed, f"2*({at} - {at}^3) - {speed}"][::way], [0, 0.25][::way])
+        result = wgf.solve(sde, Gaussian([1, 0][::way], 0.1), grid, "steady")
+        return l1(result, unit(np.exp(-2 * ((x**2 - 1) ** 2 + v**2)), grid))
+
+    assert error(160) < 6e-3
+    assert order(error, 80, 160) > 1.85
+
+
 @pytest.mark.parametrize(("convention", "power"), [("ito", -1), ("Stratonovich", -0.5), ("fick", 0)])
 def test_conventions(convention, power):
     grid = Grid((0, 1), cells=200)

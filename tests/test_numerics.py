@@ -12,8 +12,10 @@ from wgf.numerics import threads
 from wgf.numerics.banded import Banded
 from wgf.numerics.bdf import HIGHEST_ORDER, History
 from wgf.numerics.coarsening import halve
+from wgf.numerics.dissection import Dissection
 from wgf.numerics.hops import Hops
 from wgf.numerics.krylov import LARGEST, Krylov
+from wgf.numerics.lines import Lines
 from wgf.numerics.multigrid import Multigrid
 
 WALLS = st.sampled_from(["no-flux", "periodic"])
@@ -47,23 +49,55 @@ def test_operator_conserves_mass_and_is_in_detailed_balance(drawn):
     assert matrix * p.ravel() == pytest.approx((matrix * p.ravel()).T, rel=1e-12, abs=0)
 
 
+@pytest.mark.parametrize("kind", [Banded, Dissection])
 @given(small_operators())
-def test_banded_solver_matches_a_dense_one(drawn):
+def test_direct_solver_matches_a_dense_one(kind, drawn):
     hops, _, rng = drawn
     capacity, rhs, x = np.exp(rng.normal(size=hops.shape)), rng.normal(size=hops.shape), np.empty(hops.shape)
-    solver = Banded(hops)
+    solver = kind(hops)
     solver.factor(capacity)
     solver.solve(rhs, x)
     assert x.ravel() == pytest.approx(np.linalg.solve(np.diag(capacity.ravel()) - dense(hops), rhs.ravel()), abs=1e-11)
 
 
+@pytest.mark.parametrize("kind", [Banded, Dissection])
 @given(small_operators())
-def test_banded_solver_survives_a_capacity_below_round_off(drawn):
+def test_direct_solver_survives_a_capacity_below_round_off(kind, drawn):
     hops, p, _ = drawn
-    solver, x = Banded(hops), np.empty(hops.shape)
+    solver, x = kind(hops), np.empty(hops.shape)
     solver.factor(np.full(hops.shape, 1e-40))
     solver.solve(np.full(hops.shape, 1e-40), x)
     assert x.ravel() == pytest.approx(p.ravel() / p.mean(), rel=1e-11, abs=0)
+
+
+@given(st.tuples(st.integers(4, 70), st.integers(4, 70)), WALLS, WALLS)
+def test_dissection_matches_the_band_on_any_shape_and_one_way_rates(cells, first, second):
+    grid, rng = Grid((0, 1), (0, 1), cells=cells, boundary={"x": first, "y": second}), np.random.default_rng(1)
+    hops, found = Hops.scharfetter_gummel(np.zeros(cells), grid.axes, 1), np.empty((2, *cells))
+    hops.rates[:] *= rng.normal(size=hops.rates.shape).clip(0)
+    capacity, rhs = 10 ** rng.uniform(-30, 0, cells), rng.random(cells)
+    for solver, x in zip((Banded(hops), Dissection(hops)), found, strict=True):
+        solver.factor(capacity)
+        solver.solve(rhs, x)
+    assert np.abs(found[0] / found[1] - 1).max() < 1e-12
+
+
+@given(small_operators().filter(lambda drawn: drawn[1].ndim == 2), st.integers(0, 1))
+def test_lines_keep_their_tolerance_on_a_short_step(drawn, axis):
+    hops, _, rng = drawn
+    capacity, rhs = hops.rates.sum((0, 1)) * rng.uniform(2, 4, hops.shape), rng.normal(size=hops.shape)
+    solver = Lines(hops, axis)
+    solver.factor(capacity, [])
+    exact = np.linalg.solve(np.diag(capacity.ravel()) - dense(hops), rhs.ravel()).reshape(hops.shape)
+    assert np.abs(capacity * (solver.solve(rhs, 1e-9) - exact)).sum() < 1e-9
+
+
+def test_lines_give_up_a_long_step_and_leave_the_source_as_it_was():
+    grid = Grid((0, 1), (0, 1), cells=32)
+    solver, rhs = Lines(Hops.scharfetter_gummel(np.zeros(grid.shape), grid.axes, 1), 1), np.ones(grid.shape)
+    solver.factor(np.ones(grid.shape), [])
+    assert solver.solve(rhs, 1e-6) is None
+    assert (rhs == 1).all()
 
 
 @pytest.mark.parametrize("force", [0, 3, 200])
@@ -108,7 +142,7 @@ def test_coarse_grids_see_an_absorbing_wall(cells):
         np.zeros(cells),
     )
     exits = [np.full((2, cells[1 - index]), 2 / axis.width**2) for index, axis in enumerate(grid.axes)]
-    direct, solver = Multigrid(hops, thorough=True), Multigrid(hops)
+    direct, solver = Multigrid(hops, direct=hops.size), Multigrid(hops)
     for each in (direct, solver):
         each.factor(capacity, exits)
     exact = direct.cycle(np.ones(cells))

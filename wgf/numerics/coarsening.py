@@ -18,6 +18,14 @@ Indices = NDArray[np.uintp]
 Exits = list[Array]  # for each axis, the rates out through its low and its high wall, shaped (2, cells along the wall)
 
 
+def drained(capacity: Array, exits: Exits) -> Array:
+    capacity = capacity.copy() if exits else capacity
+    for axis, ends in enumerate(exits):
+        for end, rates in zip((0, -1), ends, strict=True):
+            capacity.swapaxes(0, axis)[end] += rates
+    return capacity
+
+
 class Halving:
     """Moves values between a grid and the one in which cells 2k and 2k + 1 of `axis` are merged."""
 

@@ -31,6 +31,10 @@ class Hops:
     def shape(self) -> tuple[int, ...]:
         return self.rates.shape[2:]
 
+    @property
+    def size(self) -> int:
+        return self.rates[0, 0].size
+
     @classmethod
     def scharfetter_gummel(cls, log_p: Array, axes: tuple[Axis, ...], unit: float) -> "Hops":
         """A s = div(grad s - s grad log p), to second order, with lengths measured in `unit`.
@@ -51,6 +55,9 @@ class Hops:
                 down[0] = up[-1] = 0
         widths = (np.inf,) * padding + tuple(axis.width / unit for axis in axes)
         return cls(rates, widths, (False,) * padding + tuple(axis.periodic for axis in axes))
+
+    def transposed(self) -> "Hops":
+        return Hops(self.rates[::-1].swapaxes(2, 3).copy(), self.widths[::-1], self.periodic[::-1])
 
     def within(self, box: tuple[slice, ...]) -> "Hops":
         """The hops among the cells of a box, which has walls wherever it cuts the grid."""

@@ -10,16 +10,18 @@ from wgf.numerics.arrays import Array, Mask
 from wgf.numerics.axis import Axis
 from wgf.numerics.hops import Hops
 from wgf.numerics.jit import kernel, reduction
-from wgf.numerics.multigrid import Multigrid
+from wgf.numerics.lines import Lines
+from wgf.numerics.multigrid import QUICK_DIRECT, Multigrid
 from wgf.numerics.vectors import distance
 
 NEVER = 1e-250  # of the fastest rate: stands for none
+UNMIXED = 0.7  # diffusive jumps between lines in one step, below which no coarse grid is needed
 STALE = 0.1  # the error that old odds may cause in a solution
 
 
 class Jumps:
-    def __init__(self, axes: tuple[Axis, ...], free: Mask, thorough: bool = False) -> None:
-        self._thorough = thorough
+    def __init__(self, axes: tuple[Axis, ...], free: Mask, direct: int = 0) -> None:
+        """See `Multigrid` for `direct`."""
         padding, unit = 2 - len(axes), min(axis.width for axis in axes)
         self._widths = (np.inf,) * padding + tuple(axis.width / unit for axis in axes)
         self._periodic = (False,) * padding + tuple(axis.periodic for axis in axes)
@@ -30,22 +32,36 @@ class Jumps:
             if len(self._blocked)
             else 0
         )
-        self._odds = np.zeros((4, free.size))
-        self._solver: Multigrid | None = None
+        self._solver: Multigrid | Lines | None = None
+        self._direct, self._tau = direct, 0.0
+        self._too_long = 0.0 if padding else np.inf  # the shortest step on which lines have failed
 
-    def set_rates(self, rates: Array, tau: float, weights: Array | None = None) -> None:
-        """`rates` is overwritten. Old odds are kept if, over a time `tau`, they move the `weights` much as these do."""
+    def set_rates(self, rates: Array, tau: float, weights: Array | None = None, exact: bool = True) -> None:
+        """`rates` is overwritten. With `weights` they serve one step of `tau` from that mass, and no other.
+
+        Unless `exact`, old odds are kept if they move the weights much as these do.
+        """
         odds = rates.reshape(4, -1)
         # The cells of an obstacle drain into their neighbours, so that coarse cells are as open as their free parts.
         odds[:, self._blocked] = self._escapes * (odds.max() if len(self._blocked) else 0)
         self.outflow = _to_odds(odds)
-        if self._solver:
-            if weights is None:
-                if distance(odds.reshape(-1), self._odds.reshape(-1)) < 1e-14 * odds.size:
-                    return
-            elif _error(odds, self._odds, self.outflow, tau, float(max(self._shape)), weights) < STALE:
+        hops = Hops(rates, self._widths, self._periodic)
+        if weights is not None and tau < self._too_long / 2:
+            mixing = tau * _mixing(odds, self.outflow, weights)
+            axis = int(mixing[0] < 1.5 * mixing[1] + 0.1)  # rows lie better in memory than columns
+            if mixing[1 - axis] < UNMIXED:
+                self._hops, self._tau, self._solver = hops, tau, Lines(hops, axis)
                 return
-        self._odds, self._solver = odds, Multigrid(Hops(rates, self._widths, self._periodic), self._thorough)
+        if isinstance(self._solver, Multigrid):
+            old = self._hops.rates.reshape(4, -1)
+            if exact or weights is None:
+                if distance(odds.reshape(-1), old.reshape(-1)) < 1e-14 * odds.size:
+                    return
+            elif _error(odds, old, self.outflow, tau, float(max(self._shape)), weights) < STALE:
+                return
+        # Coarse grids that failed on the last step would fail on a longer one too.
+        direct = self._solver.direct if isinstance(self._solver, Multigrid) and tau >= self._tau else self._direct
+        self._hops, self._tau, self._solver = hops, tau, Multigrid(hops, direct)
 
     def factor(self, capacity: Array, leaks: Array | None = None) -> None:
         """c is `capacity` plus any `leaks`, which are the rates out of each cell by each wall."""
@@ -56,10 +72,16 @@ class Jumps:
             for wall, rates in enumerate(leaks.reshape(-1, *self._shape), 4 - len(leaks)):
                 axis, side = divmod(wall, 2)
                 exits[axis][side] = rates.take(-side, axis) / outflow.take(-side, axis)
-        self._solver.factor(capacity.reshape(self._shape) / outflow, exits)
+        self._given = capacity.reshape(self._shape) / outflow, exits
+        self._solver.factor(*self._given)
 
     def solve(self, b: Array, tolerance: float, imbalance: float) -> Array:
         """The x for which c x errs by `tolerance` in L1; see `Multigrid.solve`. b is overwritten."""
+        if isinstance(self._solver, Lines):
+            if (x := self._solver.solve(b.reshape(self._shape), min(tolerance, imbalance))) is not None:
+                return self._staying(x.reshape(-1))
+            self._too_long, self._solver = self._tau, Multigrid(self._hops)
+            self._solver.factor(*self._given)
         assert self._solver
         x = np.empty(b.size)
         self._solver.solve(b.reshape(self._shape), x.reshape(self._shape), tolerance, imbalance)
@@ -67,7 +89,7 @@ class Jumps:
 
     def estimate(self, b: Array) -> Array:
         """x by one cycle, with no residual to subtract."""
-        assert self._solver
+        assert isinstance(self._solver, Multigrid)
         return self._staying(self._solver.cycle(b.reshape(self._shape)).reshape(-1))
 
     def _staying(self, leaving: Array) -> Array:
@@ -95,10 +117,10 @@ def dwelling(axes: tuple[Axis, ...], free: Mask, rates: Array, leaks: Array, sha
 def endless(axes: tuple[Axis, ...], free: Mask, rates: Array, leaks: Array, shares: Array) -> Array:
     """What is left of `shares` after one implicit step of nearly endless length.
 
-    The elimination never subtracts, so it weighs wells behind any barrier. Beyond about 300² cells it works on a
+    The elimination never subtracts, so it weighs wells behind any barrier. Beyond 720² cells it works on a
     coarser grid, which has the same equilibrium if the drift is a gradient, and is otherwise second order too.
     """
-    jumps, fastest = Jumps(axes, free, thorough=True), rates.max() + leaks.sum(0).max(initial=0)
+    jumps, fastest = Jumps(axes, free, QUICK_DIRECT), rates.max() + leaks.sum(0).max(initial=0)
     jumps.set_rates(rates / fastest, np.inf)
     jumps.factor(np.full(free.size, NEVER), leaks / fastest)
     return jumps.estimate(NEVER * shares.reshape(-1))
@@ -113,6 +135,16 @@ def _to_odds(rates: Array) -> Array:
         for i in range(len(outflow)):
             rates[side, i] /= outflow[i]
     return outflow
+
+
+@reduction
+def _mixing(odds: Array, outflow: Array, weights: Array) -> Array:
+    """For each axis, the mean rate of the jumps that go against the drift."""
+    across = along = 0.0
+    for i in range(len(outflow)):
+        across += weights[i] * outflow[i] * min(odds[0, i], odds[1, i])
+        along += weights[i] * outflow[i] * min(odds[2, i], odds[3, i])
+    return np.array([across, along])
 
 
 @reduction

@@ -1,7 +1,7 @@
 """The solver of (c - A) x = b, for a capacity c > 0 that may span hundreds of orders of magnitude.
 
 Cycles run down to a grid that is cheap to solve directly, which in 1D is the grid itself. Where they are
-slow GMRES speeds them up, and where a coarse grid has lost a barrier of the target it is dropped.
+slow GMRES speeds them up. A coarse grid that has lost a barrier, or that smears a drift too much, is dropped.
 """
 
 import math
@@ -11,13 +11,17 @@ import numpy as np
 from wgf.errors import SolverError
 from wgf.numerics.arrays import Array
 from wgf.numerics.banded import Banded, bandwidth
-from wgf.numerics.coarsening import Exits, Halving, halve
+from wgf.numerics.coarsening import Exits, Halving, drained, halve
+from wgf.numerics.dissection import Dissection
 from wgf.numerics.gmres import gmres
 from wgf.numerics.hops import Hops
 from wgf.numerics.smoothing import Smoother
 
 SLOW = 0.4  # a cycle that leaves more of the error than this needs help
-LARGEST_BAND = 2**29  # numbers: 4 GiB, the band of 640² cells
+WIDEST_BAND = 64  # cells, beyond which dissection is faster
+PATIENCE = 50  # cycles within GMRES, which cost about as much as to factor the next finer grid
+QUICK_DIRECT = 720**2  # cells, which take a second or two to factor
+LARGEST_DIRECT = 1800**2  # cells, whose factors take about 4 GB
 TWICE_FROM = 2  # the level from which grids are visited twice, unless they are so small that calls cost more
 
 
@@ -36,7 +40,7 @@ class _Level:
 
     def factor(self, capacity: Array, exits: Exits) -> tuple[Array, Exits]:
         """Returns the capacity and the exits of the next grid."""
-        self.capacity = _drained(capacity, exits)
+        self.capacity = drained(capacity, exits)
         self._smoother.factor(self.capacity)
         for halving in self._halvings:
             capacity, exits = halving.average(capacity), exits and halving.drain(exits)
@@ -57,22 +61,23 @@ class _Level:
 
 
 class Multigrid:
-    def __init__(self, hops: Hops, thorough: bool = False) -> None:
-        """If `thorough`, the coarsest grid is the finest that a few seconds can solve directly."""
+    def __init__(self, hops: Hops, direct: int = 0) -> None:
+        """A grid of at most `direct` cells is solved directly."""
         self._hops, self._contraction = hops, 0.1
         self._levels: list[_Level] = []
-        affordable = 2**33 if thorough else 4 * math.prod(hops.shape)
-        while bandwidth(hops) > 8 and math.prod(hops.shape) * bandwidth(hops) ** 2 > affordable:
+        self.direct, affordable = direct, 4 * hops.size
+        while bandwidth(hops) > 8 and hops.size * bandwidth(hops) ** 2 > affordable and hops.size > direct:
             self._levels.append(_Level(hops))
             hops = self._levels[-1].coarse
-        self._direct = Banded(hops)
+        self._coarsest = _direct_solver(hops)
 
     def factor(self, capacity: Array, exits: Exits | None = None) -> None:
         """Set c, which must not change while it is in use, to `capacity` plus any `exits` through the walls."""
         self._given = capacity, exits = capacity, exits or []
+        self._labour = 0
         for level in self._levels:
             capacity, exits = level.factor(capacity, exits)
-        self._direct.factor(_drained(capacity, exits))
+        self._coarsest.factor(drained(capacity, exits))
 
     def solve(self, residual: Array, x: Array, tolerance: float, imbalance: float) -> None:
         """Set x so that the L1 error of c x is within `tolerance`. `residual` holds b, and is overwritten.
@@ -83,7 +88,7 @@ class Multigrid:
         if self._levels:
             self._iterate(residual, x, tolerance, tolerance / imbalance if tolerance and imbalance else 1.0)
         else:
-            self._direct.solve(residual, x)
+            self._coarsest.solve(residual, x)
 
     @property
     def sure(self) -> bool:
@@ -106,7 +111,7 @@ class Multigrid:
                 return
             z = self._refine(coarsest)
             if error > SLOW * before:
-                if error > helped / 10:
+                if error > helped / 10 or (self._labour > PATIENCE and self._levels[-1].hops.size <= QUICK_DIRECT):
                     break
                 helped, z = error, self._accelerate(z, tolerance / error)
             change, last = self._hops.absorb(z, self._levels[0].capacity, x, residual), change
@@ -128,7 +133,7 @@ class Multigrid:
     def _refine(self, coarsest: Array, top: int = 0) -> Array:
         """The way up of a cycle. The coarsest grids make most of its error and little of its cost, so they go twice."""
         z = np.empty_like(coarsest)
-        self._direct.solve(coarsest, z)
+        self._coarsest.solve(coarsest, z)
         for index in reversed(range(top, len(self._levels))):
             level = self._levels[index]
             z = level.refine(z)
@@ -146,23 +151,20 @@ class Multigrid:
             self._hops.add_to(residual, masses.reshape(z.shape) / capacity)
             return -(capacity * self.cycle(residual)).ravel()
 
-        masses, _ = gmres(cycled, (capacity * z).ravel(), min(max(reduction / 3, 1e-6), 0.03), 12)
+        masses, cycles = gmres(cycled, (capacity * z).ravel(), min(max(reduction / 3, 1e-6), 0.03), 12)
+        self._labour += cycles
         return masses.reshape(z.shape) / capacity
 
     def _drop_coarsest(self) -> None:
         hops = self._levels.pop().hops
-        if math.prod(hops.shape) * 2 * bandwidth(hops) > LARGEST_BAND:
+        if hops.size > LARGEST_DIRECT:
             raise SolverError(
-                "the target has barriers too thin and high to solve across on a grid of this size; "
-                "use at most 600 cells on each axis, or widen the barriers"
+                "a thin, high barrier or a drift with little diffusion calls for a direct solve, and this grid is "
+                "too large for one; use at most 1800² cells"
             )
-        self._direct = Banded(hops)
+        self._coarsest, self.direct = _direct_solver(hops), hops.size
         self.factor(*self._given)
 
 
-def _drained(capacity: Array, exits: Exits) -> Array:
-    capacity = capacity.copy() if exits else capacity
-    for axis, ends in enumerate(exits):
-        for end, rates in zip((0, -1), ends, strict=True):
-            capacity.swapaxes(0, axis)[end] += rates
-    return capacity
+def _direct_solver(hops: Hops) -> Banded | Dissection:
+    return Banded(hops) if bandwidth(hops) <= WIDEST_BAND else Dissection(hops)

@@ -57,7 +57,7 @@ class CoupledNewton:
         if not self._rated:
             rates, self._leaks = self._faces.by_cell(flow.up, flow.down)
             self._leak = self._leaks.sum(0) if len(self._leaks) else 0.0
-            self._jumps.set_rates(rates, tau, None if exact else q)
+            self._jumps.set_rates(rates, tau, None if self._fluxes.linear else q, exact)
             self._rated = self._fluxes.linear
         if self._energy and self._energy.convolution:
             self._clumping = 10 * float(project(self._jumps.outflow[None], q)[0]) / max(self._faces.grid.shape) ** 2
