@@ -14,6 +14,7 @@ from wgf.numerics.bdf import HIGHEST_ORDER, History
 from wgf.numerics.coarsening import halve
 from wgf.numerics.dissection import Dissection
 from wgf.numerics.hops import Hops
+from wgf.numerics.jumps import Jumps
 from wgf.numerics.krylov import LARGEST, Krylov
 from wgf.numerics.lines import Lines
 from wgf.numerics.multigrid import Multigrid
@@ -147,6 +148,21 @@ def test_coarse_grids_see_an_absorbing_wall(cells):
         each.factor(capacity, exits)
     exact = direct.cycle(np.ones(cells))
     assert np.abs(solver.cycle(np.ones(cells)) - exact).sum() < 0.05 * exact.sum()
+
+
+@pytest.mark.parametrize("diffusion", [(1, 0.1), (1e-4, 1)])
+def test_coarse_grids_follow_an_anisotropic_diffusion(diffusion):
+    """A single cycle comes close to the solution, from a source that is rough across the weak axis."""
+    grid, tau = Grid((0, 1), (0, 1), cells=96), 0.1
+    hops, jumps = Hops.scharfetter_gummel(np.zeros(grid.shape), grid.axes, 1), Jumps(grid.axes, grid.free)
+    hops.rates[:] *= np.reshape(diffusion, (2, 1, 1, 1))
+    source, exact = np.cos(40 * grid.mesh[np.argmin(diffusion)]) * np.ones(grid.shape), np.empty(grid.shape)
+    direct = Dissection(hops)
+    direct.factor(np.full(grid.shape, 1 / tau))
+    direct.solve(source, exact)
+    jumps.set_rates(hops.rates.copy(), tau)
+    jumps.factor(np.full(grid.size, 1 / tau))
+    assert np.abs(jumps.estimate(source) - exact.ravel()).sum() < 0.1 * np.abs(exact).sum()
 
 
 @pytest.mark.parametrize("cells", [6, 150])

@@ -23,7 +23,6 @@ class Jumps:
     def __init__(self, axes: tuple[Axis, ...], free: Mask, direct: int = 0) -> None:
         """See `Multigrid` for `direct`."""
         padding, unit = 2 - len(axes), min(axis.width for axis in axes)
-        self._widths = (np.inf,) * padding + tuple(axis.width / unit for axis in axes)
         self._periodic = (False,) * padding + tuple(axis.periodic for axis in axes)
         self._shape = (1,) * padding + tuple(axis.cells for axis in axes)
         self._blocked = np.flatnonzero(~free)
@@ -45,7 +44,8 @@ class Jumps:
         # The cells of an obstacle drain into their neighbours, so that coarse cells are as open as their free parts.
         odds[:, self._blocked] = self._escapes * (odds.max() if len(self._blocked) else 0)
         self.outflow = _to_odds(odds)
-        hops = Hops(rates, self._widths, self._periodic)
+        # To the multigrid, cells are thin on the axis along which mass jumps most, by their shape or by the flow.
+        hops = Hops(rates, tuple((odds.reshape(2, -1).mean(1) + 1e-12) ** -0.5), self._periodic)
         if weights is not None and tau < self._too_long / 2:
             mixing = tau * _mixing(odds, self.outflow, weights)
             axis = int(mixing[0] < 1.5 * mixing[1] + 0.1)  # rows lie better in memory than columns
