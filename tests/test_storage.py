@@ -140,10 +140,17 @@ def test_a_result_too_large_for_its_disk_is_refused(path, monkeypatch):
 
 def test_unusable_outputs_are_refused_before_the_run(path):
     path.write_text("mine")
-    for output, clue in ((path, "--force"), (path.parent, "not a file"), (path / "below.h5", "cannot write")):
+    for output, clue in ((path, "--force"), (path.parent, "result.h5"), (path / "below.h5", "cannot write")):
         with pytest.raises(wgf.InputError, match=clue):
             solve(raising(AssertionError("the run began")), at=0, output=output)
     assert path.read_text() == "mine"
+
+
+def test_force_does_not_replace_a_file_of_another_kind(path):
+    (table := path.with_suffix(".csv")).write_text("1,2")
+    with pytest.raises(wgf.InputError, match=f"name it .*{path.name}"):
+        wgf.solve(wgf.Entropy(), "uniform", wgf.Grid((0, 1), cells=8), [1], output=table, force=True)
+    assert table.read_text() == "1,2"
 
 
 def test_an_output_that_appears_meanwhile_is_kept(path):

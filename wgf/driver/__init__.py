@@ -14,7 +14,7 @@ from numpy.typing import ArrayLike
 
 from wgf.driver.header import header_after, header_of
 from wgf.driver.journal import Journal, Progress
-from wgf.driver.recorders import FileRecorder, MemoryRecorder, put_in_place
+from wgf.driver.recorders import FileRecorder, MemoryRecorder, output_path, put_in_place
 from wgf.driver.resuming import Request, Resumption, find
 from wgf.driver.room import check_memory, check_room
 from wgf.errors import InputError, SolverError, WgfError
@@ -89,7 +89,7 @@ def drive(
     config: Mapping[str, Any] | None = None,
 ) -> Result:
     """`solve`, once the problem is stated and the times are checked."""
-    request, path = Request(problem, times, method, config or {}), None if output is None else Path(output)
+    request, path = Request(problem, times, method, config or {}), None if output is None else output_path(output)
     check_memory(problem.grid, method, 0)
     if resume:
         if path is None:

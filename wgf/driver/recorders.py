@@ -16,6 +16,7 @@ from wgf.driver.journal import Journal
 from wgf.errors import InputError, SolverError
 from wgf.methods.base import Snapshot
 from wgf.numerics.arrays import Array
+from wgf.problem.files import RUNS
 from wgf.results import storage
 from wgf.results.checkpoints import Checkpoint, Plan, encode
 from wgf.results.result import COMPLETE, Header, Result
@@ -170,6 +171,15 @@ def partial_name(output: Path, tag: str) -> Path:
 
 def _followed(path: Path) -> Path:
     return path.resolve() if path.is_symlink() else path
+
+
+def output_path(output: str | os.PathLike[str]) -> Path:
+    """A name of another kind is a slip, which with `force` would cost the experiment or a table."""
+    path = Path(output)
+    if path.suffix.lower() not in RUNS:
+        name = path / "result.h5" if path.is_dir() else path.with_suffix(".h5")
+        raise InputError(f"the output is an HDF5 file, not {path}; name it {name}")
+    return path
 
 
 def check_output(output: Path, force: bool, size: int) -> None:

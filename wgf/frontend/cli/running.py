@@ -5,7 +5,6 @@ from pathlib import Path
 
 import click
 
-from wgf.errors import InputError
 from wgf.frontend.cli.files import FILE, default_figure, draw_results, overriding
 
 
@@ -23,12 +22,8 @@ def run(
     from wgf.frontend import experiment as experiments
     from wgf.frontend import progress, reports
     from wgf.frontend.interrupts import between_steps
-    from wgf.problem.files import RUNS
 
     output = output or Path("outputs", f"{experiment.stem}.h5")
-    if output.suffix.lower() not in RUNS:
-        name = output / f"{experiment.stem}.h5" if output.is_dir() else output.with_suffix(".h5")
-        raise InputError(f"the output is an HDF5 file, not {output}; name it {name}")
     figure = default_figure([output]) if draw else None
     began, before = time.perf_counter(), _stamp(output)
     with progress.shown() as report, between_steps(report) as watch:

@@ -16,7 +16,7 @@ SECONDS = "seconds"  # the root attribute that a sweep adds to a result
 def perform(parcel: Parcel, copies: Mapping[str, Path], output: Path) -> str:
     """Write the result to `output`, and return why it is not complete, or "". It is there only if it is readable."""
     began = time.perf_counter()
-    draft = output.with_suffix(".draft")
+    draft = output.with_suffix(".draft.h5")
     try:
         reason = _run(parcel, copies, draft)
         with h5py.File(draft, "r+", locking=False) as file:
