@@ -195,6 +195,14 @@ def test_kramers_steady_state_in_a_double_well_is_boltzmanns(position):
     assert order(error, 80, 160) > 1.85
 
 
+def test_kramers_steady_state_weighs_wells_across_a_high_barrier():
+    """The barrier is 25 times the temperature, and first-order rates would put a quarter of the mass astray."""
+    grid = Grid((-1.6, 1.6), (-2.4, 2.4), cells=128)
+    x, v = grid.mesh
+    result = wgf.solve(SDE(["y", "8*(x - x^3) + 0.08 - y"], [0, 0.08]), Gaussian([1, 0], 0.05), grid, "steady")
+    assert l1(result, unit(np.exp(x - (2 * (x**2 - 1) ** 2 + v**2 / 2) / 0.08), grid)) < 0.1
+
+
 @pytest.mark.parametrize(("convention", "power"), [("ito", -1), ("Stratonovich", -0.5), ("fick", 0)])
 def test_conventions(convention, power):
     grid = Grid((0, 1), cells=200)

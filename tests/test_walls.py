@@ -143,3 +143,18 @@ def test_an_extended_run_foresees_the_exits_once_its_flow_has_settled(tmp_path):
     )
     assert early.unforeseen > 0.9
     assert late.mean_time == pytest.approx(wgf.solve(*flow, [20]).first_passage().mean_time, rel=2e-4)
+
+
+def test_the_mean_foreseen_for_kramers_equation_is_that_of_the_whole_flow():
+    law = SDE(["y", "-x - y/2"], [0, 0.5])
+    grid = Grid((-3, 3), (-5, 5), cells=40, boundary={"x": "absorbing"})
+    short, long = (wgf.solve(law, Gaussian([-1.5, 0.3], 0.2), grid, [end]) for end in (0.01, 1e5))
+    assert long.mass[-1] < 1e-9
+    assert short.first_passage().mean_time == pytest.approx(long.time_inside[-1], rel=1e-3)
+
+
+def test_mass_that_is_sealed_off_from_the_walls_never_leaves():
+    grid = Grid((-2, 2), (-2, 2), cells=24, boundary="absorbing", obstacle="abs(x^2 + y^2 - 1) < 0.5")
+    passage = wgf.solve(SDE([0, 0], 1), Point([0, 0]), grid, [1]).first_passage()
+    assert passage.mean_time == np.inf
+    assert set(passage.probabilities.values()) == {0}

@@ -101,16 +101,16 @@ class Jumps:
 def dwelling(axes: tuple[Axis, ...], free: Mask, rates: Array, leaks: Array, shares: Array) -> tuple[Array, float]:
     """The time that `shares` go on to spend in each cell, and how much of them never leaks away."""
     leak, total = leaks.sum(0), shares.sum()
-    reached = (rates.sum((0, 1)) + leak > 0) | (shares.reshape(leak.shape) > 0)
+    reached = (rates.sum((0, 1)).reshape(-1) + leak > 0) | (shares.reshape(-1) > 0)
     free, fastest = free if free.all() else reached, rates.max() + leak.max()
     jumps = Jumps(axes, free)
     jumps.set_rates(rates.copy(), np.inf)
     # Iterations cannot tell a slower leak from round-off. If any mass waits that long, elimination takes over.
     jumps.factor(np.full(free.size, patience := 1e-16 * fastest), leaks)
-    stay = jumps.solve(shares.flatten(), 1e-9 * total, 1e-8 * total).reshape(leak.shape)
+    stay = jumps.solve(shares.flatten(), 1e-9 * total, 1e-8 * total)
     if patience * np.abs(stay).sum() < 1e-7 * total:
         return stay, 0.0
-    left = endless(axes, free, rates, leaks, shares).reshape(leak.shape)
+    left = endless(axes, free, rates, leaks, shares)
     return left / NEVER / fastest, float(left.sum())
 
 

@@ -9,6 +9,8 @@ from wgf.errors import InputError
 from wgf.methods.base import step_key
 from wgf.numerics.arrays import Array
 from wgf.numerics.jumps import dwelling
+from wgf.problem.discrete.faces import Faces
+from wgf.problem.discrete.limited import stationary
 from wgf.problem.grid import Grid
 from wgf.problem.problem import Problem
 
@@ -53,7 +55,7 @@ def first_passage(
     survival, left = np.maximum(1 - gone.sum(1), 0), series["mass"][-1] / mass
     odds, wait = _tail(t, gone, left, inside := float(series["time_inside"][-1]))
     if "rates" in arrays:
-        foreseen = _outlook(grid, series["density"][-1] * grid.cell_volume / mass, arrays)
+        foreseen = _outlook(grid, series["density"][-1] * grid.cell_volume / mass, arrays, inside)
         if series["t"][-1] >= arrays["since"][0]:
             odds, wait = foreseen
         elif not abs(foreseen[1] - wait) < DOUBT * inside:
@@ -104,9 +106,19 @@ def _tail(t: Array, gone: Array, left: float, inside: float) -> tuple[Array, flo
     return left * (gone[-1] - gone[k]) / (remaining[k] - left), wait
 
 
-def _outlook(grid: Grid, shares: Array, arrays: Mapping[str, Array]) -> tuple[Array, float]:
-    """At fixed rates, one solve gives the time that the remainder spends in each cell."""
-    stay, trapped = dwelling(grid.axes, grid.free, arrays["rates"], arrays["leaks"], shares)
-    odds = (arrays["leaks"] * stay).reshape(len(arrays["leaks"]), -1).sum(1)
+def _outlook(grid: Grid, shares: Array, arrays: Mapping[str, Array], inside: float) -> tuple[Array, float]:
+    """At fixed rates, a stationary problem gives the time that the remainder spends in each cell."""
+    faces, odds, trapped = Faces(grid, grid.free), np.zeros(2 * grid.ndim), 0.0
+
+    def dwell(rates: Array, leaks: Array) -> Array:
+        nonlocal trapped
+        stay, trapped = dwelling(grid.axes, grid.free, rates, leaks, shares)
+        odds[: len(leaks)] = leaks @ stay
+        return stay
+
+    up, down = faces.by_face(arrays["rates"], arrays["leaks"])
+    stay, doubt = stationary(faces, up, down, dwell, DOUBT / 30, inside)
+    if trapped <= 1e-9 and not doubt <= DOUBT * (inside + stay.sum()):
+        return 0 * odds, np.nan
     odds *= max(shares.sum() - trapped, 0) / (odds.sum() or 1)
     return odds, np.inf if trapped > 1e-9 else float(stay.sum())

@@ -68,6 +68,16 @@ class Faces:
             _by_cell(self.low[part], self.high[part], up[part], down[part], rates[axis], leaks)
         return rates.reshape(2, 2, *(1,) * padding, *self.grid.shape), leaks
 
+    def by_face(self, rates: Array, leaks: Array) -> Array:
+        """The inverse of `by_cell`. It has no rate in from a wall, so that is set by the drift of the next face."""
+        ndim, size, both = self.grid.ndim, self.grid.size, np.empty((2, len(self)))
+        out = rates[-ndim:].reshape(ndim, 2, -1) + (leaks.reshape(ndim, 2, -1) if len(leaks) else 0)
+        for (down, up), part in zip(np.pad(out, ((0, 0), (0, 0), (0, WALLS))), self.by_axis, strict=True):
+            before, low, high, after = self.cells[:, part]
+            both[0, part] = np.where(low < size, up[low], down[high] * up[high] ** 0.5 / (down[after] + 1e-200) ** 0.5)
+            both[1, part] = np.where(high < size, down[high], up[low] * down[low] ** 0.5 / (up[before] + 1e-200) ** 0.5)
+        return both
+
     def at_centres(self, flux: Array) -> Array:
         """The mean of flux times width over each cell's two faces, shaped (x[, y], axis)."""
         size = self.grid.size
