@@ -40,6 +40,8 @@ def cases(ndim: int) -> dict[str, dict[str, Any]]:
         "interaction": {"energy": well | {"interaction": "-exp(-r^2)"}},
         "mobility": {"energy": well, "mobility": "2 + sin(x)"},
         "sde": {"sde": {"drift": drift, "diffusion": 1}},
+        "anisotropic": {"sde": {"drift": drift, "diffusion": [0.1, 1][:ndim]}},
+        "kramers": {"sde": {"drift": ["y", "-x - y"] if ndim == 2 else "-x", "diffusion": [0, 1][:ndim]}},
         "fisher-rao": {"energy": well, "geometry": "fisher-rao"},
         "mixed": {"energy": well, "geometry": {"wasserstein": 1, "fisher-rao": 1}},
         "steady sum": {"energy": well | {"power": {"m": 2}}, "time": "steady"},

@@ -169,6 +169,14 @@ def test_no_step_jumps_over_a_switch_or_a_pulse(drift, moved):
     assert result.mean[-1, 0] + 1 == pytest.approx(moved, abs=1e-3)
 
 
+@pytest.mark.parametrize("law", [Potential("x^4/4 - x^2/2"), Interaction("r^4/4 - r^2/2")], ids=["well", "swarm"])
+def test_pure_transport_keeps_the_tolerance_in_few_steps(law):
+    flow = law, Gaussian(0.5, 0.3), Grid((-4, 4), cells=500), [0.75, 1.5]
+    result = wgf.solve(*flow)
+    assert l1(result, wgf.solve(*flow, FiniteVolume(1e-6)).density[-1]) < 1e-4
+    assert len(wgf.solve(*flow[:2], Grid((-4, 4), cells=2000), flow[3]).steps["t"]) < 400
+
+
 def test_kramers_equation_is_second_order_without_diffusion_in_position():
     force, start = np.array([[0, 1], [-1, -1.0]]), 0.3 * np.eye(2)
     decay = linalg.expm(force)

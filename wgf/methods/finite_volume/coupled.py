@@ -47,6 +47,11 @@ class CoupledNewton:
         """The rate at which each cell's share leaves it."""
         return self._jumps.outflow + self._leak
 
+    def adrift(self, q: Array) -> bool:
+        """Does the drift alone carry some of the mass, with too little diffusion to damp its ripples?"""
+        bends = self._flow.bends
+        return bends is not None and q.take(self._faces.low, mode="clip").sum(where=bends[1] != 0) > 1e-3
+
     def rate(self, q: Array, t: float, tau: float = 1.0, exact: bool = True) -> Array:
         """dq/dt, at which the matrix is then linearised. Unless `exact`, the multigrid may keep its old rates."""
         if self._floor is not None:

@@ -49,7 +49,7 @@ class Follower(Stepper):
         if problem.fisher_rao or (self._energy and self._energy.convolution):
             self.error = GrowingError(start.size, _fastest_growth(problem))
         self._motion, self._resting = math.inf, False
-        self.rest, self.rotating = Rest(problem), problem.rotates
+        self.rest = Rest(problem)
         self._void = np.empty(0, np.intp)
         if self._energy and (target := self._energy.to_target) and target.divergence.limits[1] == np.inf:
             self._void = np.flatnonzero(target.log_target == -np.inf)

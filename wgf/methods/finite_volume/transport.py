@@ -63,6 +63,7 @@ class Transport(Follower):
         np.maximum(self._past, 0, out=self._past)
         converged = newton.solve(history.trial, self._past, tau, time, tolerance, leak)
         self.iterations += newton.iterations
+        self.rotating = self._problem.rotates or newton.adrift(history.trial)  # to the formulas, a ripple rotates
         if not converged:
             return step / (2 if newton.iterations < 10 else 4)
         self._account.formula(step, self._size.order, self._account.trial)
