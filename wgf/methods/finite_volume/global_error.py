@@ -31,6 +31,7 @@ class GlobalError:
         self._now, self._before, self._local = range(3)
         self.norm = 0.0
         self.forgotten = 1.0  # how many times larger local errors have lately been than their lasting effect
+        self.lasting = False  # may errors last although the estimate forgets them?
 
     @property
     def local(self) -> Array:
@@ -59,7 +60,8 @@ class GlobalError:
     def accept(self, step: float, norm: float, local_norm: float) -> None:
         # While the norm holds steady, a step's effect is the part of it that is renewed: a twelfth, or less.
         effect = max(norm - self.norm, norm / 12, 1e-300)
-        self.forgotten = min(max((self.forgotten**2 * local_norm / effect) ** (1 / 3), 1), MOST_FORGOTTEN)
+        lately = (self.forgotten**2 * local_norm / effect) ** (1 / 3)
+        self.forgotten = 1.0 if self.lasting else min(max(lately, 1), MOST_FORGOTTEN)
         self._now, self._before, self._local = self._local, self._now, self._before
         self._last_step, self.norm = step, norm
 

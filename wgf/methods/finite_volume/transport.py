@@ -63,7 +63,9 @@ class Transport(Follower):
         np.maximum(self._past, 0, out=self._past)
         converged = newton.solve(history.trial, self._past, tau, time, tolerance, leak)
         self.iterations += newton.iterations
-        self.rotating = self._problem.rotates or newton.adrift(history.trial)  # to the formulas, a ripple rotates
+        # To the formulas an undamped ripple is a rotation. The estimate is carried by rates that do damp it.
+        self.error.lasting = newton.adrift(history.trial)
+        self.rotating = self._problem.rotates or self.error.lasting
         if not converged:
             return step / (2 if newton.iterations < 10 else 4)
         self._account.formula(step, self._size.order, self._account.trial)
