@@ -8,6 +8,9 @@ from wgf.errors import InputError
 Array = NDArray[np.float64]
 Mask = NDArray[np.bool_]
 
+# Once glibc has seen a block of 32 MB freed, it reuses the memory of temporaries and does not page it in each time.
+np.empty(2**22 - 2**10)
+
 
 def real_array(values: ArrayLike, *key: str) -> Array:
     """A copy of `values` in double precision."""
