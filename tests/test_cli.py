@@ -85,7 +85,7 @@ def test_only_an_earlier_figure_is_replaced_unasked():
         ("run e.yaml --set domain.cells=100000000000", "memory"),
         ("run e.yaml -o e.yaml --force", "name it e.h5"),
         ("run e.yaml -o data.csv --force", "name it data.h5"),
-        ("run e.yaml -o .", "name it result.h5"),
+        ("run e.yaml -o .", "name it e.h5"),
         ("run e.h5", "is a result"),
         ("sweep e.nc --over domain.cells=8,16", "is a result"),
         ("run", "Missing argument"),

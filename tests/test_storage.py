@@ -140,7 +140,13 @@ def test_a_result_too_large_for_its_disk_is_refused(path, monkeypatch):
 
 def test_unusable_outputs_are_refused_before_the_run(path):
     path.write_text("mine")
-    for output, clue in ((path, "--force"), (path.parent, "result.h5"), (path / "below.h5", "cannot write")):
+    (folder := path.with_name("folder.h5")).mkdir()
+    for output, clue in (
+        (path, "--force"),
+        (folder, "not a file"),
+        (path.parent, "name it .*result.h5"),
+        (path / "below.h5", "cannot write"),
+    ):
         with pytest.raises(wgf.InputError, match=clue):
             solve(raising(AssertionError("the run began")), at=0, output=output)
     assert path.read_text() == "mine"

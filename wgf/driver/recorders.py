@@ -173,11 +173,11 @@ def _followed(path: Path) -> Path:
     return path.resolve() if path.is_symlink() else path
 
 
-def output_path(output: str | os.PathLike[str]) -> Path:
+def output_path(output: str | os.PathLike[str], stem: str = "result") -> Path:
     """A name of another kind is a slip, which with `force` would cost the experiment or a table."""
     path = Path(output)
     if path.suffix.lower() not in RUNS:
-        name = path / "result.h5" if path.is_dir() else path.with_suffix(".h5")
+        name = path / f"{stem}.h5" if path.is_dir() else path.with_suffix(".h5")
         raise InputError(f"the output is an HDF5 file, not {path}; name it {name}")
     return path
 

@@ -19,11 +19,12 @@ def run(
     experiment: Path, output: Path | None, overrides: tuple[str, ...], force: bool, resume: bool, draw: bool
 ) -> None:
     """Run a YAML experiment and write its result as HDF5."""
+    from wgf.driver.recorders import output_path
     from wgf.frontend import experiment as experiments
     from wgf.frontend import progress, reports
     from wgf.frontend.interrupts import between_steps
 
-    output = output or Path("outputs", f"{experiment.stem}.h5")
+    output = output_path(output or Path("outputs", f"{experiment.stem}.h5"), experiment.stem)
     figure = default_figure([output]) if draw else None
     began, before = time.perf_counter(), _stamp(output)
     with progress.shown() as report, between_steps(report) as watch:
