@@ -32,7 +32,7 @@ class _Tier(NamedTuple):
 class Dissection:
     def __init__(self, hops: Hops) -> None:
         self._rates, self._tiers = hops.rates.reshape(4, -1), _tiers(hops.shape, hops.periodic)
-        numbers = np.arange(self._rates.shape[1]).reshape(hops.shape)
+        numbers = np.arange(hops.size).reshape(hops.shape)
         self._neighbours = np.array([np.roll(numbers, shift, axis).ravel() for axis in (0, 1) for shift in (1, -1)])
         self._factors = [np.empty((len(cells), own, 2, cells.shape[1])) for cells, own, _ in self._tiers]
 

@@ -44,16 +44,14 @@ class Jumps:
         # The cells of an obstacle drain into their neighbours, so that coarse cells are as open as their free parts.
         odds[:, self._blocked] = self._escapes * (odds.max() if len(self._blocked) else 0)
         self.outflow = _to_odds(odds)
-        # To the multigrid, cells are thin on the axis along which mass jumps most, by their shape or by the flow.
-        hops = Hops(rates, tuple((odds.reshape(2, -1).mean(1) + 1e-12) ** -0.5), self._periodic)
         if weights is not None and tau < self._too_long / 2:
             mixing = tau * _mixing(odds, self.outflow, weights)
             axis = int(mixing[0] < 1.5 * mixing[1] + 0.1)  # rows lie better in memory than columns
             if mixing[1 - axis] < UNMIXED:
-                self._hops, self._tau, self._solver = hops, tau, Lines(hops, axis)
+                self._odds, self._tau, self._solver = rates, tau, Lines(Hops(rates, (1, 1), self._periodic), axis)
                 return
         if isinstance(self._solver, Multigrid):
-            old = self._hops.rates.reshape(4, -1)
+            old = self._odds.reshape(4, -1)
             if exact or weights is None:
                 if distance(odds.reshape(-1), old.reshape(-1)) < 1e-14 * odds.size:
                     return
@@ -61,7 +59,12 @@ class Jumps:
                 return
         # Coarse grids that failed on the last step would fail on a longer one too.
         direct = self._solver.direct if isinstance(self._solver, Multigrid) and tau >= self._tau else self._direct
-        self._hops, self._tau, self._solver = hops, tau, Multigrid(hops, direct)
+        self._odds, self._tau, self._solver = rates, tau, self._multigrid(rates, direct)
+
+    def _multigrid(self, odds: Array, direct: int = 0) -> Multigrid:
+        """To it, cells are thin on the axis along which mass jumps most, by their shape or by the flow."""
+        widths = (odds.reshape(2, -1).mean(1) + 1e-12) ** -0.5
+        return Multigrid(Hops(odds, tuple(widths), self._periodic), direct)
 
     def factor(self, capacity: Array, leaks: Array | None = None) -> None:
         """c is `capacity` plus any `leaks`, which are the rates out of each cell by each wall."""
@@ -80,7 +83,7 @@ class Jumps:
         if isinstance(self._solver, Lines):
             if (x := self._solver.solve(b.reshape(self._shape), min(tolerance, imbalance))) is not None:
                 return self._staying(x.reshape(-1))
-            self._too_long, self._solver = self._tau, Multigrid(self._hops)
+            self._too_long, self._solver = self._tau, self._multigrid(self._odds)
             self._solver.factor(*self._given)
         assert self._solver
         x = np.empty(b.size)

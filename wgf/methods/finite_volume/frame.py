@@ -27,8 +27,8 @@ class Frame:
             start, stop = max(first - margin, 0), min(last + 1 + margin, cells)
             box.append(slice(0, cells) if periodic and (start == 0 or stop == cells) else slice(start, stop))
         frame = cls(hops.shape, tuple(box))
-        spared = np.prod(hops.shape) - np.prod(frame._sides)
-        return frame if spared > max(np.prod(hops.shape) / 8, 2000) else cls.of_all(hops)
+        spared = hops.size - np.prod(frame._sides)
+        return frame if spared > max(hops.size / 8, 2000) else cls.of_all(hops)
 
     @property
     def _sides(self) -> tuple[int, ...]:

@@ -69,4 +69,4 @@ def _eliminated(problem: Problem, start: Array, aim: float) -> Array:
     def end(rates: Array, leaks: Array) -> Array:
         return faces.scaled(endless(problem.grid.axes, faces.free, rates, leaks, start), 0.0, start, True)[0]
 
-    return stationary(faces, flow.up.copy(), flow.down.copy(), end, aim)[0]
+    return stationary(faces, flow.up, flow.down, end, aim)[0]

@@ -9,6 +9,7 @@ from collections.abc import Callable
 import numpy as np
 
 from wgf.numerics.arrays import Array
+from wgf.numerics.vectors import distance
 from wgf.problem.discrete import pushes
 from wgf.problem.discrete.faces import WALLS, Faces
 
@@ -35,6 +36,6 @@ def stationary(
         flux = up * padded[faces.low] - down * padded[faces.high]
         factors += DAMPING * (np.divide(out[0], flux, out=np.ones_like(flux), where=flux != 0) - factors)
         values, before = solve(*faces.by_cell(factors * up, factors * down)), values
-        if (change := float(np.abs(values - before).sum())) <= tolerance * (values.sum() + beside):
+        if (change := distance(values, before)) <= tolerance * (values.sum() + beside):
             break
     return values, change
