@@ -7,6 +7,7 @@ import numpy as np
 from wgf.methods.base import Memo, Snapshot
 from wgf.methods.finite_volume import cell_update
 from wgf.methods.finite_volume.coupled import CoupledNewton
+from wgf.methods.finite_volume.debts import pay_off
 from wgf.methods.finite_volume.follower import Follower, shares_at
 from wgf.numerics.arrays import Array
 from wgf.numerics.bdf import History
@@ -16,6 +17,7 @@ from wgf.problem.problem import Problem
 
 class Transport(Follower):
     _newton: CoupledNewton
+    _mended: Array  # what a step has added for the sake of sign, mass and energy
 
     def __init__(
         self, problem: Problem, tolerance: float, times: Array, lenience: float, since: Snapshot | None = None
@@ -59,8 +61,10 @@ class Transport(Follower):
         for term in fluxes.terms if len(history) == 1 else ():
             cell_update.soften(history.trial, term.divergence, term.log_target, step * term.scale * fluxes.weight.max())
             history.trial[~fluxes.faces.free.reshape(-1)] = 0
-        # Behind a receding front the formula asks for negative mass. What it gets instead counts as its error.
-        np.maximum(self._past, 0, out=self._past)
+        self._mended = -self._past
+        if self._past.min() < 0:
+            pay_off(self._past, history.latest, fluxes.faces.low, fluxes.faces.high)
+        self._mended += self._past
         converged = newton.solve(history.trial, self._past, tau, time, tolerance, leak)
         self.iterations += newton.iterations
         # To the formulas an undamped ripple is a rotation. The estimate is carried by rates that do damp it.
@@ -80,8 +84,15 @@ class Transport(Follower):
         account.trial[:-1] = account.latest[:-1] + gone * factor
         # The mean in the Fisher-Rao term is there to restore the mass, so with it that is no error.
         cost = self._descend(shares, time) or (0.0 if self._newton.growth else distance(shares, q))
+        self._mended += self._trial - q
         q[:] = self._trial
         return cost
+
+    def _local_errors(self, step: float) -> dict[int, float]:
+        """What was mended is an error too, and one that the flow may never forget."""
+        errors = super()._local_errors(step)
+        self.error.local[:] += step / self._newton.tau * self._mended
+        return errors
 
     def _bearable_after(self, step: float, local: float) -> float:
         """However little is left inside, it sets the mean exit time if it may stay for long enough."""
