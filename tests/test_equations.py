@@ -3,13 +3,17 @@
 import numpy as np
 import pytest
 from exact import barenblatt, gaussian, l1
+from hypothesis import given
+from hypothesis import strategies as st
 from numpy.testing import assert_allclose
 from random_equations import random_equation
 from scipy import integrate, linalg, optimize, special
 
 import wgf
 from wgf import SDE, Entropy, FDivergence, FiniteVolume, Gaussian, Grid, Interaction, Point, Potential, Power
+from wgf.methods.finite_volume.debts import pay_off
 from wgf.problem.discrete.convolution import Convolution
+from wgf.problem.discrete.faces import Faces
 from wgf.problem.field import Field
 
 LINE = Grid((-5, 5), cells=400)
@@ -116,6 +120,12 @@ def test_log_repulsion_comes_to_rest_on_the_semicircle():
     assert l1(result, np.sqrt(np.maximum(2 - grid.x**2, 0)) / np.pi) < 1e-3
 
 
+@pytest.mark.parametrize(("cells", "variance"), [(256, 0.1), (256, 0.2), (400, 0.1)])
+def test_the_grid_does_not_draw_a_swarm_off_its_centre(cells, variance):
+    result = wgf.solve(Interaction("r^2/2 - log(r)"), Gaussian(0, variance), Grid((-2, 2), cells=cells), "steady")
+    assert abs(result.mean[0, 0]) < 1e-6 and not result.remarks
+
+
 def test_kuramoto_settles_on_its_order_parameter():
     result = wgf.solve(Entropy(1) + Interaction("-4*cos(x)"), "1 + 0.1*cos(x - 1)", CIRCLE, "steady", mass=1)
     exact = optimize.brentq(lambda r: special.i1(4 * r) / special.i0(4 * r) - r, 0.1, 1)
@@ -175,6 +185,29 @@ def test_pure_transport_keeps_the_tolerance_in_few_steps(law):
     result = wgf.solve(*flow)
     assert l1(result, wgf.solve(*flow, FiniteVolume(1e-6)).density[-1]) < 1e-4
     assert len(wgf.solve(*flow[:2], Grid((-4, 4), cells=2000), flow[3]).steps["t"]) < 400
+
+
+@pytest.mark.parametrize("law", [Interaction("r^4/8 - 0.87*r^2/2"), Interaction("r^4/8 - 0.75*r^2") + Entropy(0.017)])
+def test_a_receding_front_does_not_move_the_centre_of_a_swarm(law):
+    flow = law, Gaussian(0.5, 0.35), Grid((-3, 3), cells=250), [4]
+    assert l1(wgf.solve(*flow), wgf.solve(*flow, FiniteVolume(1e-6)).density[-1]) < 6e-5
+
+
+def test_a_clump_that_is_tipped_over_a_barrier_keeps_the_tolerance():
+    law = Potential("0.13*x^2 - 0.945*cos(2*pi*x/3) - 0.377*x*sin(2*t)") + Entropy(1.5e-3)
+    flow = law, Gaussian(0.5, 0.09), Grid((-3, 3), cells=2952), [2.1]
+    assert l1(wgf.solve(*flow), wgf.solve(*flow, FiniteVolume(2e-6)).density[-1]) < 1e-4
+
+
+@given(st.integers(0, 999))
+def test_debts_are_paid_by_the_nearest_richer_cells(seed):
+    grid, rng = Grid((-1, 1), (-1, 1), cells=(15, 12)), np.random.default_rng(seed)
+    wealth, faces = np.exp(-8 * sum(x**2 for x in grid.mesh)).ravel(), Faces(grid, grid.free)
+    masses = wealth + 1e-3 * rng.normal(size=grid.size)
+    pay_off(paid := masses.copy(), wealth, faces.low, faces.high)
+    assert masses.min() < 0 == paid.min()
+    assert paid.sum() == pytest.approx(masses.sum(), rel=1e-14)
+    assert np.array_equal(paid[wealth > 0.2], masses[wealth > 0.2])
 
 
 def test_kramers_equation_is_second_order_without_diffusion_in_position():

@@ -6,12 +6,15 @@ import numpy as np
 
 from wgf.numerics.arrays import Array
 from wgf.numerics.vectors import distance
+from wgf.problem.grid import Grid
 from wgf.problem.problem import Problem
+from wgf.problem.terms import Entropy, Interaction, Power
 
 # Shares of the mass, moved in the time that mass takes to cross the box.
 STILL, NEARLY_STILL, CREEPING = 1e-10, 1e-8, 1e-6
 LATE = 1e3  # such crossings
 WINDOW = 100  # steps
+CLEAR = 1e-20  # a share beside a wall that pushes nothing
 # By dimension, in units of the time that mass takes to leave a cell.
 FOREVER = {1: 1e24, 2: 1e17}
 
@@ -27,10 +30,27 @@ def is_unique(problem: Problem) -> bool:
     return bool(energy.linear) or any(not term.divergence.degenerate for term in energy.nonlinear)
 
 
+def _same_everywhere(problem: Problem) -> bool:
+    """Is the equation unchanged by a shift, so that only the walls can move the centre of mass?"""
+    if problem.features - {"steady", "no diffusion"}:
+        return False
+    return all(isinstance(term, Entropy | Power | Interaction) for term in problem.energy.terms)
+
+
+def _slides(grid: Grid, shares: Array, before: Array) -> bool:
+    """Has the density hardly done more than shift, although it is clear of the walls?"""
+    q, change = shares.reshape(grid.shape), shares - before
+    if any(q.take([0, -1], k).max() > CLEAR for k, axis in enumerate(grid.axes) if not axis.periodic):
+        return False
+    slopes = np.stack([(np.roll(q, 1, k) - np.roll(q, -1, k)).ravel() for k in range(grid.ndim)], 1)
+    return bool(np.abs(change - slopes @ np.linalg.lstsq(slopes, change)[0]).sum() < 0.25 * np.abs(change).sum())
+
+
 class Rest:
     """Where states of rest lie side by side nothing holds the density, so there it is put at rest once it is still.
 
-    If it was still creeping then, `remark` says so.
+    If it was still creeping then, `remark` says so. A clump that slides with nothing to push it is at rest too: the
+    grid alone would draw it to where its edges fit the cells.
     """
 
     def __init__(self, problem: Problem) -> None:
@@ -40,15 +60,17 @@ class Rest:
         self._renewals = max(problem.grid.shape) ** 2 if diffusing else 10 * max(problem.grid.shape)
         self._steps, self._mark, self._drift = 0, (0.0, problem.shares), math.inf
         self._last = 0.0, math.inf  # a time, and the motion then
+        self._before = problem.shares if _same_everywhere(problem) else None
 
     def reached(self, time: float, shares: Array, motion: float, speed: float) -> bool:
         """After each step, in which the shares moved at the rate `motion` and were renewed at the rate `speed`."""
         if time * speed > FOREVER[self._problem.grid.ndim] or time >= 1e280:
             return True
         crossing, self._steps = self._renewals / speed, self._steps + 1
+        before, self._before = self._before, None if self._before is None else shares
         if self._unique or time < crossing:
             return False
-        if motion * crossing < STILL:
+        if motion * crossing < STILL or (before is not None and _slides(self._problem.grid, shares, before)):
             return True
         stalled = self._steps % WINDOW == 0 and self._stalled(time, shares, crossing)
         even, self._last = time > 1.2 * self._last[0] and motion > 0.9 * self._last[1], (time, motion)
