@@ -6,6 +6,7 @@ from numpy.typing import ArrayLike, NDArray
 from wgf.errors import InputError
 
 Array = NDArray[np.float64]
+Singles = NDArray[np.float32]
 Mask = NDArray[np.bool_]
 
 # Once glibc has seen a block of 32 MB freed, it reuses the memory of temporaries and does not page it in each time.

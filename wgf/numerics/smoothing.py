@@ -6,9 +6,8 @@ its neighbours' work instead of waiting for it. The result is that of whole half
 """
 
 import numpy as np
-from numpy.typing import NDArray
 
-from wgf.numerics.arrays import Array
+from wgf.numerics.arrays import Array, Singles
 from wgf.numerics.hops import Hops
 from wgf.numerics.jit import inline, reduction
 from wgf.numerics.threads import by_strips
@@ -17,8 +16,6 @@ HALF_SWEEPS = 4
 OVERSHOOT = 0.2
 RING = HALF_SWEEPS + 2
 PAD = 8  # before each half row, for the cell that wraps round; a whole cache line
-
-Singles = NDArray[np.float32]
 
 
 class Smoother:

@@ -10,7 +10,7 @@ from wgf.methods.diagnostics import snapshot
 from wgf.methods.finite_volume.cells import Cells
 from wgf.methods.finite_volume.exponential import follow_linear
 from wgf.methods.finite_volume.frame import Frame
-from wgf.methods.finite_volume.implicit import follow_nonlinear
+from wgf.methods.finite_volume.nonlinear import follow_nonlinear
 from wgf.methods.resolution import Resolution
 from wgf.numerics.arrays import Array
 from wgf.problem.checks import between

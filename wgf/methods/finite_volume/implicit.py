@@ -20,30 +20,7 @@ ENERGY_ERROR = 3e-3  # the part of the energy by which one step may err
 MANY = 25  # snapshots, from which a step may pass over some
 
 
-def follow_nonlinear(cells: Cells, start: State, ticks: Array, tolerance: float) -> Iterator[Progress | None]:
-    """What each step did, or None while that is still on trial. There is a state at each of `ticks`.
-
-    Lenient early steps are taken again with less if their error turns out to last.
-    """
-
-    def follow(lenience: float) -> Generator[Progress | None, None, bool]:
-        first = float(ticks[0])
-        stepper, early = _Relaxing(cells, start, tolerance, first / 4, lenience), []
-        while lenience and stepper.time < first / 4:
-            early.append(stepper.advance(first))
-            yield None
-        if stepper.error.norm > 0.55 * tolerance:
-            return False
-        yield from early
-        yield from stepper.through(ticks.tolist())
-        return True
-
-    for lenience in (0.5, 0.25, 0):
-        if (yield from follow(lenience)):
-            return
-
-
-class _Relaxing(Stepper):
+class Relaxing(Stepper):
     _newton: Newton
 
     def __init__(self, cells: Cells, start: State, tolerance: float, strict_from: float, lenience: float) -> None:
@@ -108,6 +85,11 @@ class _Relaxing(Stepper):
         self.iterations += newton.iterations
         if not converged:
             return step / (2 if newton.iterations < 10 else 5)
+        return self._confined(step)
+
+    def _confined(self, step: float) -> float | None:
+        """If the trial has reached the side of its frame, widen that and return the step to take again."""
+        history = self._history
         self._cells.drop_traces(history.trial)
         if self._cells.frame.touches(history.trial):
             self._reframe(history.trial + history.latest)
@@ -128,8 +110,13 @@ class _Relaxing(Stepper):
 
     def _accept(self, step: float) -> None:
         self._state = self._trial
-        if self._cells.frame.touches(self._history.latest, self._newton.iterations):  # as the next step would
+        if self._cells.frame.touches(self._history.latest, self._stride):
             self._reframe(self._history.latest.copy())
+
+    @property
+    def _stride(self) -> int:
+        """How many cells a front may cross in the next step."""
+        return self._newton.iterations
 
     def _reframe(self, masses: Array) -> None:
         """Work from now on in a frame round `masses`."""

@@ -3,6 +3,8 @@
 Newton's unknown is the change of S, for which the matrix is 1/(τ P') - A.
 """
 
+from functools import cached_property
+
 import numpy as np
 
 from wgf.methods.finite_volume import cell_update, fronts
@@ -18,7 +20,7 @@ MOST_ITERATIONS = 40
 
 class Newton:
     def __init__(self, cells: Cells) -> None:
-        self._cells, self._hops, self._solver = cells, cells.hops, Multigrid(cells.hops)
+        self._cells, self._hops = cells, cells.hops
         self.tau, self.iterations = 1.0, 0  # of the last solve
         self._outflow = cells.hops.rates.sum((0, 1)).reshape(-1)
         self._s, self._slope, self._exponent, self._capacity, self._residual, self._change = np.zeros(
@@ -27,6 +29,10 @@ class Newton:
         low, high = cells.divergence.reach
         self._floor = np.exp(cells.log_target + low) if low > -np.inf else None
         self._ceiling = np.exp(np.minimum(cells.log_target + high, 1)) if high < np.inf else None
+
+    @cached_property
+    def _solver(self) -> Multigrid:
+        return Multigrid(self._hops)
 
     def solve(self, q: Array, past: Array, tau: float, tolerance: float, leak: float) -> bool:
         """Improve the guess q, in place, until its L1 error is within `tolerance` and at most `leak` is lost.

@@ -68,14 +68,10 @@ class Stepper(ABC):
 
     def _attempt(self, goal: float) -> float | None:
         """Take a step, or return the length to try instead."""
-        history, order = self._history, self._size.order
+        order = self._size.order
         step, time = self._size.toward(self.time, goal)
         limit, allowance = self._limits(time)
-
-        tau = history.formula(step, order, self._past)
-        # Mass that Newton loses is made up from all cells, an error that lasts. So its sum over steps is kept small.
-        leak = min(0.05 * allowance, 0.2 * self._tolerance / (self._steps + 30))
-        if instead := self._solve(step, time, tau, 0.15 * allowance, leak):
+        if instead := self._propose(step, time, allowance):
             return instead
         cost = self._settle(time)
 
@@ -84,17 +80,28 @@ class Stepper(ABC):
         if not local <= 2.5 * allowance:
             return step * max(0.1, 0.8 * (allowance / local) ** (1 / (order + 1)))
         bearable = self._bearable_after(step, local)
-        error = self.error.try_step(self._newton, step, order) + cost
+        error = self._global_error(step) + cost
         if not error <= max(0.85 * limit, self.growth * self.error.norm + 0.05 * limit):
             self.error.forgotten = 1
             return step / 2
 
-        history.accept(step)
+        self._history.accept(step)
         self.error.accept(step, error, local)
         self.time, self._steps, self._bearable = time, self._steps + 1, bearable
         self._size.accept(step, errors, self._limits(time + step)[1], self.rotating)
         self._accept(step)
         return None
+
+    def _propose(self, step: float, time: float, allowance: float) -> float | None:
+        """Set the history's trial, or return the length of step to try instead."""
+        tau = self._history.formula(step, self._size.order, self._past)
+        # Mass that Newton loses is made up from all cells, an error that lasts. So its sum over steps is kept small.
+        leak = min(0.05 * allowance, 0.2 * self._tolerance / (self._steps + 30))
+        return self._solve(step, time, tau, 0.15 * allowance, leak)
+
+    def _global_error(self, step: float) -> float:
+        """Turn the trial's local error into its global one, and return the norm."""
+        return self.error.try_step(self._newton, step, self._size.order)
 
     def _limits(self, time: float) -> tuple[float, float]:
         """The global error that is tolerated at `time`, and the local error that a step to it may make."""
