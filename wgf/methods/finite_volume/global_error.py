@@ -61,7 +61,7 @@ class GlobalError:
         # While the norm holds steady, a step's effect is the part of it that is renewed: a twelfth, or less.
         effect = max(norm - self.norm, norm / 12, 1e-300)
         lately = (self.forgotten**2 * local_norm / effect) ** (1 / 3)
-        self.forgotten = 1.0 if self.lasting else min(max(lately, 1), MOST_FORGOTTEN)
+        self.forgotten = 0.5 if self.lasting else min(max(lately, 1), MOST_FORGOTTEN)
         self._now, self._before, self._local = self._local, self._now, self._before
         self._last_step, self.norm = step, norm
 
