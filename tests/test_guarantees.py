@@ -116,6 +116,13 @@ def test_own_generators_of_many_shapes(f):
     assert np.abs(solve(energy, Gaussian(0, 1), grid, [1]).velocity(-1)).max() < 1e-10
 
 
+@pytest.mark.parametrize("seed", [1458, 1934, 2466, 2516])
+def test_inexact_solves_stay_within_the_tolerance(seed):
+    energy, *rest = random_problem(seed, 2, 250)
+    flow = FDivergence("reverse-kl", energy.target), *rest
+    assert l1(solve(*flow), solve(*flow, FiniteVolume(1e-7)).density[-1]) < 6e-5
+
+
 def test_random_linear_problems_on_the_multigrid():
     """Solves are only as exact as the Krylov space needs, for its earliest time as well as its last."""
     for seed in range(60):

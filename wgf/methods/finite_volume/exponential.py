@@ -69,11 +69,14 @@ class _Window:
         def serves(t: float) -> bool:
             return accurate(t) and space.norm(t) > DECAY * start.distance
 
-        # A slow mode multiplies the error of a solve by t/shift. Later vectors weigh less, and may be less exact.
+        # A slow mode multiplies the error of a solve by t/shift. The first vector holds most of those.
+        # Later ones weigh as much as they change the answer, early on too, and may be less exact.
         precision = min(budget / start.distance, 1e-4) * shift / last
         probes = sorted({last, wanted[0], wanted[len(wanted) // 4]}, reverse=True)
         while not space.exhausted and not (space.size >= 4 and all(map(accurate, probes))):
-            weight = min(max(max(map(space.error, probes)) / start.distance, 1e-9), 1)
+            weight = (
+                min(max(max(map(space.error, [*probes, 2 * shift])) / start.distance, 1e-9), 1) if space.size else 3
+            )
             space.grow(self._resolve, min(precision / weight, 0.03))
             self._solves += 1
         earlier = (wanted[0] / 1.5**k for k in range(1, 9))
