@@ -41,13 +41,15 @@ class Halving:
 
     def restrict(self, fine: Array) -> Array:
         """Sum a quantity that is conserved."""
-        _merge(fine, None, self.axis, self.values)
-        return self.values
+        return self.merge(fine, None, self.values)
 
     def average(self, fine: Array) -> Array:
         """Average a rate over the mass of each pair."""
-        coarse = np.empty(self.shape)
-        _merge(fine, self.share, self.axis, coarse)
+        return self.merge(fine, self.share, np.empty(self.shape))
+
+    def merge(self, fine: Array, weights: Array | None, coarse: Array) -> Array:
+        """Set `coarse` to the weighted sum of each pair."""
+        by_strips(_merge, self.shape, fine, weights, self.axis, coarse)
         return coarse
 
     def drain(self, exits: Exits) -> Exits:
@@ -67,34 +69,47 @@ class Halving:
 
 def halve(fine: Hops, axis: int) -> tuple[Halving, Hops]:
     """The hops of the coarse grid, and the way there and back. An odd last cell stays alone."""
-    halving, pairs = Halving(fine.shape, axis), fine.shape[axis] // 2
-    rates = np.empty((2, 2, *halving.shape))
-    down, up, coarse_down, coarse_up, share, near, far = (
-        array.swapaxes(0, axis) for array in (*fine.rates[axis], *rates[axis], halving.share, halving.near, halving.far)
-    )
-    first, second = slice(0, 2 * pairs, 2), slice(1, None, 2)
-    share[-1], near[-1], far[-1], coarse_down[-1], coarse_up[-1] = 1, 1, 0, down[-1], up[-1]
-
-    inner = up[first] + down[second] + 2e-300
-    share[first], share[second] = (down[second] + 1e-300) / inner, (up[first] + 1e-300) / inner
-    coarse_down[:pairs], coarse_up[:pairs] = share[first] * down[first], share[second] * up[second]
-    rates[1 - axis] = [halving.average(across) for across in fine.rates[1 - axis]]
-
-    # A flux through a pair holds back flux * lag of its mass. The cap is for a barrier or a sink inside it.
-    arriving = np.maximum(np.roll(up, 1, 0)[first], np.roll(down, -1, 0)[second])
-    lag = 1 / np.maximum(np.maximum(inner, arriving), np.maximum(down[first], up[second]))
-    series, entering = np.ones_like(coarse_up), np.zeros_like(coarse_up)
-    series[:pairs] += lag * up[second]
-    entering[:pairs] = lag * down[first]
-    series += np.roll(entering, -1, 0)
-    coarse_up /= series
-    coarse_down /= np.roll(series, 1, 0)
-
-    near[first], far[first] = share[first] - lag * coarse_down[:pairs], lag * np.roll(coarse_up, 1, 0)[:pairs]
-    near[second], far[second] = share[second] - lag * coarse_up[:pairs], lag * np.roll(coarse_down, -1, 0)[:pairs]
-    halving.lag[:], halving.walled[:] = (lag[0], lag[-1] * (len(share) == 2 * pairs)), near[[0, -1]]
+    halving = Halving(fine.shape, axis)
+    rates, lag = np.empty((2, 2, *halving.shape)), np.empty(halving.shape)
+    arrays = *fine.rates[axis], *rates[axis], lag, halving.share, halving.near, halving.far
+    _pair_up(*(array[..., None] if axis else array[None] for array in arrays))
+    for across, coarse in zip(fine.rates[1 - axis], rates[1 - axis], strict=True):
+        halving.merge(across, halving.share, coarse)
+    halving.lag[:], halving.walled[:] = (array.swapaxes(0, axis)[[0, -1]] for array in (lag, halving.near))
     widths = tuple(2 * width if index == axis else width for index, width in enumerate(fine.widths))
     return halving, replace(fine, rates=rates, widths=widths)
+
+
+@kernel
+def _pair_up(
+    down: Array, up: Array, coarse_down: Array, coarse_up: Array, lag: Array, share: Array, near: Array, far: Array
+) -> None:
+    """Along the middle one of three axes. A flux through a pair holds back flux * `lag` of its mass."""
+    blocks, cells, width = down.shape
+    count = lag.shape[1]
+    for b in range(blocks):
+        for k in range(count):
+            first, second = 2 * k, min(2 * k + 1, cells - 1)
+            for j in range(width):
+                forth, back = up[b, first, j] + 1e-300, down[b, second, j] + 1e-300
+                low, high = (back / (forth + back), forth / (forth + back)) if first < second else (1.0, 1.0)
+                share[b, first, j], share[b, second, j] = low, high
+                coarse_down[b, k, j], coarse_up[b, k, j] = low * down[b, first, j], high * up[b, second, j]
+                # The cap is for a barrier or a sink inside the pair.
+                arriving = max(up[b, first - 1, j], down[b, second + 1 - cells, j])
+                lag[b, k, j] = (second - first) / max(forth + back, arriving, down[b, first, j], up[b, second, j])
+        for k in range(count):
+            second, following = min(2 * k + 1, cells - 1), k + 1 if k + 1 < count else 0
+            for j in range(width):
+                series = 1 + lag[b, k, j] * up[b, second, j] + lag[b, following, j] * down[b, 2 * following, j]
+                coarse_up[b, k, j] /= series
+                coarse_down[b, following, j] /= series
+        for i in range(cells):
+            k = i // 2
+            for j in range(width):
+                leaving = coarse_up[b, k, j] if i % 2 else coarse_down[b, k, j]
+                arriving = coarse_down[b, k + 1 - count, j] if i % 2 else coarse_up[b, k - 1, j]
+                near[b, i, j], far[b, i, j] = share[b, i, j] - lag[b, k, j] * leaving, lag[b, k, j] * arriving
 
 
 @inline
@@ -103,9 +118,9 @@ def _part(fine: Array, share: Array | None, i: int, j: int) -> float:
 
 
 @kernel
-def _merge(fine: Array, share: Array | None, axis: int, coarse: Array) -> None:
+def _merge(fine: Array, share: Array | None, axis: int, coarse: Array, start: int, stop: int) -> None:
     rows, columns = fine.shape
-    for i in range(len(coarse)):
+    for i in range(start, stop):
         if axis == 1:
             coarse[i, -1] = _part(fine, share, i, columns - 1)
             for j in range(columns // 2):
