@@ -25,7 +25,7 @@ def aggregation() -> Race:
         "SciPy, RK23": lambda: lambda: _runge_kutta(values, grid, end),
         "SciPy, hand-written RKC": lambda: lambda: _chebyshev(values, grid, end, 13),
     }
-    return Race(ours(energy, start, grid, end, wgf.FiniteVolume(3e-3)), peers, distance_from(exact, grid), 1.25e-3, 2)
+    return Race(ours(energy, start, grid, end, wgf.FiniteVolume(2e-3)), peers, distance_from(exact, grid), 1.25e-3, 2)
 
 
 def _swarm(grid: Grid) -> Callable[[float, Array], Array]:

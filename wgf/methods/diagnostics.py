@@ -43,7 +43,8 @@ def general_snapshot(problem: Problem, t: float, q: Array, noise: float = 0.0, *
         "current": current,
     }
     if energy := fluxes.energy:
-        value, dissipation = sum(energy.parts(shares, now)), fluxes.dissipation(shares, flow, noise)
+        value = more["energy"] if "energy" in more else sum(energy.parts(shares, now))
+        dissipation = fluxes.dissipation(shares, flow, noise)
         if problem.fisher_rao:
             variation = energy.variation(np.log(shares + TINY), flow.potential).value
             spread = (variation - np.average(variation, weights=shares + TINY)) ** 2

@@ -154,8 +154,8 @@ class CoupledNewton:
         """Apply the `change` in the variable in which each cell's equation is straightest; return q + change."""
         linear = q + change
         if self._terms:
-            exponent = self._exponent(q)
-            cell_update.update(q, q, self._ones, self.outflow + 1e-100 / self.tau, self.tau, exponent, change, linear)
+            outflow = self.outflow + 1e-100 / self.tau
+            cell_update.update(q, q, self._ones, outflow, self.tau, self._fluxes.exponent(outflow), change, linear)
         else:
             np.maximum(linear, 0.01 * q if self.growth else 0, out=q)
         return linear
@@ -176,12 +176,6 @@ class CoupledNewton:
     def _log_target(self) -> Array:
         free = np.atleast_2d(self._faces.free)
         return np.where(free, np.reshape(sum(term.log_target for term in self._degenerate), free.shape), -np.inf)
-
-    def _exponent(self, q: Array) -> Array:
-        """The power of its share that each cell's outflow is like: the pressure's, as far as that drives it."""
-        assert self._energy
-        _, slope, exponent = self._energy.variation(np.log(q + 1e-300), np.zeros(q.size))
-        return 1 + (exponent - 1) * np.minimum(slope * self._fluxes.conductance / self.outflow, 1)
 
     def _pressure_moves(self, q: Array, before: Array) -> bool:
         """Tails that hold no mass may hold the energy, and must settle too."""

@@ -42,7 +42,7 @@ class Convolution:
     def __call__(self, masses: Array) -> Array:
         """Σ W(x - x') masses(x'), in the shape of `masses`. Rows of mere padding are not transformed."""
         shape, padded, across = self._grid.shape, self._shape, range(self._grid.ndim - 1)
-        with fft.set_workers(THREADS if math.prod(padded) >= THREADED_FROM else 1):
+        with fft.set_workers(THREADS if math.prod(padded) >= 4 * THREADED_FROM else 1):
             spectrum = fft.rfft(masses.reshape(shape), padded[-1])
             spectrum = fft.fftn(spectrum, padded[:-1], across, overwrite_x=True)
             spectrum *= self._spectrum

@@ -80,14 +80,10 @@ class Faces:
 
     def at_centres(self, flux: Array) -> Array:
         """The mean of flux times width over each cell's two faces, shaped (x[, y], axis)."""
-        size = self.grid.size
-        means = [
-            sum(np.bincount(side[part], flux[part], size + WALLS)[:size] for side in (self.low, self.high))
-            * axis.width
-            / 2
-            for part, axis in zip(self.by_axis, self.grid.axes, strict=True)
-        ]
-        return np.stack(means, -1).reshape(*self.grid.shape, -1)
+        means = np.zeros((self.grid.size + WALLS, self.grid.ndim))
+        for index, (part, axis) in enumerate(zip(self.by_axis, self.grid.axes, strict=True)):
+            _share_out(flux[part], axis.width / 2, self.low[part], self.high[part], means, index)
+        return means[:-WALLS].reshape(*self.grid.shape, -1)
 
     def scaled(self, shares: Array, gone: float, before: Array, by_room: bool) -> tuple[Array, float]:
         """`shares` with the mass that each room had `before`, counting what is `gone`; and the factor for that."""
@@ -160,6 +156,13 @@ def _by_cell(low: Indices, high: Indices, up: Array, down: Array, rates: Array, 
             leaks[high[k] - size, low[k]] = up[k]
         else:
             rates[1, low[k]], rates[0, high[k]] = up[k], down[k]
+
+
+@kernel
+def _share_out(flux: Array, factor: float, low: Indices, high: Indices, totals: Array, column: int) -> None:
+    for k in range(len(flux)):
+        totals[low[k], column] += factor * flux[k]
+        totals[high[k], column] += factor * flux[k]
 
 
 @kernel

@@ -55,6 +55,7 @@ class Fluxes:
         self.steady_rates = "time" not in problem.features and not (self.energy and self.energy.convolution)
         count, size = len(self.faces), problem.grid.size + WALLS
         self._states = np.zeros((len(self.terms) + 1, 4, size if self.terms else 0))
+        self._diffusivity = np.empty((2, problem.grid.size))  # of all terms, and its slope in log q
         for term, state in zip(self.terms, self._states[1:], strict=True):
             empty = np.array([max(FLOOR, term.divergence.span[0])])
             state[2, -WALLS:] = term.scale * term.divergence.variation(empty)
@@ -127,6 +128,11 @@ class Fluxes:
         """The linear part, as D/h² on each face at the start."""
         return self._coefficients(np.zeros(self.faces.grid.size), 0.0)[1]
 
+    def exponent(self, outflow: Array) -> Array:
+        """The power of its share that each cell's `outflow` was last like: the pressure's, as far as that drives it."""
+        diffusivity, curving = self._diffusivity
+        return 1 + curving * np.minimum(self.conductance / outflow, 1 / diffusivity)
+
     def coupling(self, flow: Flow, change: Array, induced: Array | None) -> Array:
         """The flux from a small `change` of the shares and the potential that it has `induced`, beyond the rates'."""
         flux = np.zeros(len(self.faces)) if induced is None else self.faces.rise(induced) * -self.weight * flow.mobility
@@ -136,10 +142,8 @@ class Fluxes:
 
     def dissipation(self, shares: Array, flow: Flow, noise: float) -> float:
         """∫ |current|²/(M q), with q the mean of a face's two cells but at least `noise` times the mean of all."""
-        padded = np.append(shares, np.zeros(WALLS))
-        mean = np.maximum((padded[self.faces.low] + padded[self.faces.high]) / 2, noise / shares.size + TINY)
-        with np.errstate(over="ignore"):
-            return self._problem.mass * float((flow.flux / mean * flow.flux / (self.weight + TINY)).sum())
+        padded, least = np.append(shares, np.zeros(WALLS)), noise / shares.size + TINY
+        return self._problem.mass * pushes.action(self.faces.cells, padded, least, flow.flux, self.weight)
 
     def _mobility(self) -> Array | float:
         if not (mobility := self._problem.mobility):
@@ -180,12 +184,17 @@ class Fluxes:
         log_q = np.log(shares + TINY)
         if self.energy.linear:
             self._set_linear_state(part)
+        diffusivity, curving = self._diffusivity[:, part]
+        diffusivity[:], curving[:] = self.energy.linear + 1e-300, 0
         for term, state in zip(self.terms, states[1:], strict=True):
             log_u = term.log_ratio(log_q, part)
-            ratio, state[1], _ = term.divergence.pressure(log_u)
-            state[0] = shares * ratio
-            state[2] = term.scale * term.divergence.variation(np.maximum(log_u, FLOOR))
-            state[3] = term.scale * state[1] * (log_u > FLOOR) / (shares + 1e-150)
+            ratio, state[1], power = term.divergence.pressure(log_u)
+            own = term.scale * state[1]
+            np.multiply(shares, ratio, out=state[0])
+            np.multiply(term.scale, term.divergence.variation(np.maximum(log_u, FLOOR)), out=state[2])
+            np.divide(own * (log_u > FLOOR), shares + 1e-150, out=state[3])
+            diffusivity += own
+            curving += own * (power - 1)
 
 
 def _between(low: Array, high: Array, share: float) -> tuple[Array, Array]:

@@ -13,7 +13,7 @@ from wgf.errors import under
 from wgf.numerics.arrays import Array
 from wgf.numerics.hops import CLIFF
 from wgf.numerics.threads import blockwise
-from wgf.numerics.vectors import project
+from wgf.numerics.vectors import distance, project
 from wgf.problem.discrete.grid_energy import GridEnergy
 from wgf.problem.divergences import TINY, Divergence
 from wgf.problem.energy import FDivergence
@@ -65,6 +65,7 @@ class FreeEnergy:
         elif self.to_target:
             self.nonlinear.append(Diffusion.of(self.to_target))
         self._confining: tuple[float, Array] | None = None
+        self._latest: tuple[Array, Array] | None = None  # shares, and their `_field`
         self.convolution = None
         if self._interaction:
             from wgf.problem.discrete.convolution import Convolution  # SciPy's FFT is slow to import
@@ -96,7 +97,13 @@ class FreeEnergy:
 
     def potential(self, shares: Array, t: float) -> Array:
         """V + W * q, less the weighted log p of a linear divergence."""
-        return self._fixed + self.confining(t) + self.induced(shares)
+        return self._fixed + self.confining(t) + (self._field(shares) if self.convolution else 0)
+
+    def _field(self, shares: Array) -> Array:
+        """`induced` by a whole state. A step and its snapshot ask for the same one, up to round-off."""
+        if self._latest is None or not distance(shares, self._latest[0]) < 3e-16:
+            self._latest = shares.copy(), self.induced(shares)
+        return self._latest[1]
 
     def variation(self, log_shares: Array, potential: Array) -> Variation:
         value, slope, exponent = np.empty((3, potential.size))
@@ -133,5 +140,5 @@ class FreeEnergy:
         if self._confinement:
             parts.append(mean(self.confining(t)))
         if self.convolution:
-            parts.append(mean(self.induced(shares)) / 2)
+            parts.append(mean(self._field(shares)) / 2)
         return [self.mass * part for part in parts]

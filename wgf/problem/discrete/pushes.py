@@ -121,3 +121,12 @@ def bent(cells: Indices, bends: Array, change: Array, flux: Array) -> None:
     for k in range(len(flux)):
         for side in range(3):
             flux[k] += bends[side, k] * (change[cells[side + 1, k]] - change[cells[side, k]])
+
+
+@kernel
+def action(cells: Indices, q: Array, least: float, flux: Array, weight: Array) -> float:
+    """Σ flux²/(weight q), with q the mean of a face's two cells but at least `least`."""
+    total = 0.0
+    for k in range(len(flux)):
+        total += flux[k] / max((q[cells[1, k]] + q[cells[2, k]]) / 2, least) * flux[k] / (weight[k] + 1e-290)
+    return total
