@@ -179,6 +179,12 @@ def test_no_step_jumps_over_a_switch_or_a_pulse(drift, moved):
     assert result.mean[-1, 0] + 1 == pytest.approx(moved, abs=1e-3)
 
 
+def test_a_small_switch_keeps_the_tolerance():
+    sde = SDE("x - x^3 - 0.307*sin(2*x) + (t > 0.005)", 0.904)
+    flow = sde, "uniform", Grid((-2.343, 2.756), cells=207, boundary="periodic"), [0.0095262]
+    assert l1(wgf.solve(*flow), wgf.solve(*flow, FiniteVolume(1e-7)).density[-1]) < 5e-5
+
+
 @pytest.mark.parametrize("law", [Potential("x^4/4 - x^2/2"), Interaction("r^4/4 - r^2/2")], ids=["well", "swarm"])
 def test_pure_transport_keeps_the_tolerance_in_few_steps(law):
     flow = law, Gaussian(0.5, 0.3), Grid((-4, 4), cells=500), [0.75, 1.5]

@@ -79,10 +79,14 @@ class Follower(Stepper):
         """The least change that is not round-off."""
         return 1e-14
 
-    def advance(self, goal: float, switched: bool) -> None:
+    def advance(self, goal: float, switched: bool, switching: bool) -> None:
+        """One step toward `goal`. The equation may have `switched` just now, and may be `switching` there."""
         if self._resting:
             self.time, self.iterations = goal, 0
             return
+        if switched or (switching and goal - self.time < 1.1 * self._size.length):
+            # Across a sudden change a formula of high order errs by many times its estimate.
+            self._bearable = min(self._bearable, self._tolerance / 100)
         self.step(min(goal, 1e280), switched)
         if "time" not in self._problem.features:
             self._resting = self.rest.reached(self.time, self.shares, self._motion, self.speed)

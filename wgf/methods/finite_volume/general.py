@@ -64,8 +64,9 @@ def _run(problem: Problem, times: Array, tolerance: float, since: Snapshot | Non
         while stepper.time < goal:
             passed = int(np.searchsorted(stops, stepper.time * (1 + 1e-12), "right"))
             nearest = float(stops[passed]) if stops[passed] < goal * (1 - 1e-12) else goal
+            switched = passed > 0 and stops[passed - 1] > stepper.time * (1 - 1e-12)
             try:
-                stepper.advance(nearest, passed > 0 and stops[passed - 1] > stepper.time * (1 - 1e-12))
+                stepper.advance(nearest, switched, stops[passed] < goal * (1 + 1e-12))
                 if stepper.time > last:
                     steps.append(_record(stepper, problem))
                 watcher.watch(stepper.time, stepper.shares)
