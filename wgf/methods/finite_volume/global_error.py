@@ -4,6 +4,7 @@ The linearised flow carries it along, and so damps it as it damps the error itse
 with the step's own matrix, by a two-step formula that has the step's τ.
 """
 
+import math
 from collections.abc import Callable
 from typing import Protocol
 
@@ -32,6 +33,7 @@ class GlobalError:
         self.norm = 0.0
         self.forgotten = 1.0  # how many times larger local errors have lately been than their lasting effect
         self.lasting = False  # may errors last although the estimate forgets them?
+        self._unseen = 0  # steps of that kind
 
     @property
     def local(self) -> Array:
@@ -61,7 +63,11 @@ class GlobalError:
         # While the norm holds steady, a step's effect is the part of it that is renewed: a twelfth, or less.
         effect = max(norm - self.norm, norm / 12, 1e-300)
         lately = (self.forgotten**2 * local_norm / effect) ** (1 / 3)
-        self.forgotten = 0.5 if self.lasting else min(max(lately, 1), MOST_FORGOTTEN)
+        self._unseen += self.lasting
+        if self.lasting:  # what the estimate does not see adds up like a random walk
+            self.forgotten = min(5 / math.sqrt(self._unseen), 1)
+        else:
+            self.forgotten = min(max(lately, 1), MOST_FORGOTTEN)
         self._now, self._before, self._local = self._local, self._now, self._before
         self._last_step, self.norm = step, norm
 
