@@ -126,6 +126,18 @@ def test_the_grid_does_not_draw_a_swarm_off_its_centre(cells, variance):
     assert abs(result.mean[0, 0]) < 1e-6 and not result.remarks
 
 
+@pytest.mark.parametrize(
+    ("diffusion", "start", "grid"),
+    [
+        (Entropy(0.02), "4*exp(-10*(x + 1)^2) + exp(-10*(x - 2.7)^2)", Grid((-5, 5), cells=200, boundary="periodic")),
+        (Power(1.5, 0.04), "19*(abs(x + 1) < 0.5) + (abs(x - 2.6) < 0.5)", Grid((-5, 8), cells=520)),
+    ],
+)
+def test_a_small_clump_still_joins_a_large_one_that_recoils(diffusion, start, grid):
+    result = wgf.solve(diffusion + Interaction("-exp(-r^2)"), start, grid, "steady", mass=1)
+    assert result.covariance[0, 0, 0] < 0.05
+
+
 def test_kuramoto_settles_on_its_order_parameter():
     result = wgf.solve(Entropy(1) + Interaction("-4*cos(x)"), "1 + 0.1*cos(x - 1)", CIRCLE, "steady", mass=1)
     exact = optimize.brentq(lambda r: special.i1(4 * r) / special.i0(4 * r) - r, 0.1, 1)

@@ -7,7 +7,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 from scipy.integrate import solve_ivp
 
-from wgf import FDivergence, FiniteVolume, Gaussian, Grid, Power, solve
+from wgf import FDivergence, FiniteVolume, Gaussian, Grid, Potential, Power, solve
 from wgf.numerics.hops import Hops
 from wgf.numerics.stabilised import Stages, stages_for
 
@@ -80,3 +80,17 @@ def test_the_estimate_is_the_error():
     assert result.steps["error"][-1] == pytest.approx(
         l1(result, solve(*flow, FiniteVolume(1e-8)).density[-1]), rel=0.25
     )
+
+
+@pytest.mark.parametrize(
+    ("target", "start", "grid", "end"),
+    [
+        (Potential("20*(x^2 - 1)^2"), Gaussian(-1, 0.05), Grid((-3, 3), cells=200), 1e3),
+        ("abs(x) > 0.5", Gaussian([-0.5, 0.1], 0.3), Grid((-3, 3), (-0.3, 0.3), cells=(90, 12)), 1e6),
+    ],
+    ids=["deep wells", "islands"],
+)
+def test_mass_that_is_trapped_does_not_stall_the_steps(target, start, grid, end):
+    result = solve(FDivergence({"alpha": 3}, target), start, grid, [end])
+    assert_guarantees(result)
+    assert len(result.steps["t"]) < 700

@@ -16,6 +16,7 @@ from wgf.numerics.threads import each_of
 from wgf.problem.divergences import TINY, Alpha, Divergence
 
 MOST_STAGES = 45  # of a half step
+MOST_SETBACKS = 8  # on a steep target the stages may overshoot again and again, and are then given up
 FINEST = 1e-5  # tolerance, below which a high order wins even at a front
 FULLEST = 1e20  # q/p, whose powers must not overflow
 
@@ -29,6 +30,7 @@ class Spreading(Relaxing):
     """The stages work on u = q/p."""
 
     _explicit = False  # is the step on trial?
+    _setbacks = 0.0  # explicit steps that have lately failed
 
     def _attempt(self, goal: float) -> float | None:
         fine, rough, size = self._fine.start, self._rough.start, self._size
@@ -37,9 +39,13 @@ class Spreading(Relaxing):
         peak = min(float(max(fine.max(), rough.max())), FULLEST)
         self._radius = 2 * self._outflow * self._divergence.scale * peak ** (self._divergence.a - 1)
         stages = stages_for(self._radius * min(size.length, goal - self.time) / 2)
-        self._explicit = peak < FULLEST and stages <= MOST_STAGES / (1 if self._explicit else 1.5)
+        affordable = stages <= MOST_STAGES / (1 if self._explicit else 1.5)
+        self._explicit = affordable and peak < FULLEST and self._setbacks < MOST_SETBACKS
         size.order = 2 if self._explicit else min(size.order, max(len(self._history) - 1, 1))
-        return super()._attempt(goal)
+        instead = super()._attempt(goal)
+        if self._explicit:
+            self._setbacks = self._setbacks + 1 if instead else max(self._setbacks - 0.2, 0)
+        return instead
 
     def _propose(self, step: float, time: float, allowance: float) -> float | None:
         if not self._explicit:

@@ -22,6 +22,7 @@ MANY = 25  # snapshots, from which a step may pass over some
 
 class Relaxing(Stepper):
     _newton: Newton
+    _laxity = 1.0  # the part that Newton may lose of its usual mass
 
     def __init__(self, cells: Cells, start: State, tolerance: float, strict_from: float, lenience: float) -> None:
         super().__init__(start.masses, tolerance, strict_from, lenience)
@@ -81,7 +82,7 @@ class Relaxing(Stepper):
             newton.temper(history.trial, history.latest)
         else:
             cell_update.soften(history.trial, self._cells.divergence, self._cells.log_target, step)
-        converged = newton.solve(history.trial, self._past, tau, tolerance, leak)
+        converged = newton.solve(history.trial, self._past, tau, tolerance, self._laxity * leak)
         self.iterations += newton.iterations
         if not converged:
             return step / (2 if newton.iterations < 10 else 5)
@@ -100,6 +101,8 @@ class Relaxing(Stepper):
         self._trial, cost = self._cells.settle(time, self._history.trial, self._state)
         if cost:  # so near the target, an energy that does not fall shows the floor that round-off sets
             self._resting = min(100 * AT_REST, self._tolerance / 2)
+        # Making up for lost mass moves some between wells, which may raise the energy more than a late step lowers it.
+        self._laxity = max(self._laxity / 100, 1e-4) if cost > 1e-3 * self._tolerance else min(2 * self._laxity, 1)
         return cost
 
     def _bearable_after(self, step: float, local: float) -> float:

@@ -14,7 +14,7 @@ from wgf.problem.terms import Entropy, Interaction, Power
 STILL, NEARLY_STILL, CREEPING = 1e-10, 1e-8, 1e-6
 LATE = 1e3  # such crossings
 WINDOW = 100  # steps
-CLEAR = 1e-20  # a share beside a wall that pushes nothing
+TRACE = 1e-15  # a share too small to push or pull
 # By dimension, in units of the time that mass takes to leave a cell.
 FOREVER = {1: 1e24, 2: 1e17}
 
@@ -38,9 +38,17 @@ def _same_everywhere(problem: Problem) -> bool:
 
 
 def _slides(grid: Grid, shares: Array, before: Array) -> bool:
-    """Has the density hardly done more than shift, although it is clear of the walls?"""
+    """Has one clump, with sharp edges and clear of the walls, hardly done more than shift?
+
+    Any mass outside it may pull it, and for good reason.
+    """
+    from scipy import ndimage
+
     q, change = shares.reshape(grid.shape), shares - before
-    if any(q.take([0, -1], k).max() > CLEAR for k, axis in enumerate(grid.axes) if not axis.periodic):
+    if any(q.take([0, -1], k).max() > TRACE for k in range(grid.ndim)):
+        return False
+    clump = q > 0.01 * q.max()
+    if ndimage.label(clump)[1] > 1 or q[~ndimage.binary_dilation(clump, iterations=3)].sum() > TRACE:
         return False
     slopes = np.stack([(np.roll(q, 1, k) - np.roll(q, -1, k)).ravel() for k in range(grid.ndim)], 1)
     return bool(np.abs(change - slopes @ np.linalg.lstsq(slopes, change)[0]).sum() < 0.25 * np.abs(change).sum())
@@ -49,8 +57,8 @@ def _slides(grid: Grid, shares: Array, before: Array) -> bool:
 class Rest:
     """Where states of rest lie side by side nothing holds the density, so there it is put at rest once it is still.
 
-    If it was still creeping then, `remark` says so. A clump that slides with nothing to push it is at rest too: the
-    grid alone would draw it to where its edges fit the cells.
+    If it was still creeping then, `remark` says so. A lone clump that slides with nothing to push it is at rest too:
+    the grid alone would draw it to where its edges fit the cells.
     """
 
     def __init__(self, problem: Problem) -> None:
