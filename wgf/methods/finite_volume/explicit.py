@@ -62,11 +62,11 @@ class Spreading(Relaxing):
             return self._rough.advance(length, stages_for(self._radius * step))
 
         fine, rough = each_of(lambda task: task(), [in_halves, whole], local.size * stages // 2)
-        self._local = _arrive(fine, rough, self._cells.target, self._history.trial, self._past, local)
-        return self._confined(step) if self._local < np.inf else step / 3
+        self._local_norm = _arrive(fine, rough, self._cells.target, self._history.trial, self._past, local)
+        return self._confined(step) if self._local_norm < np.inf else step / 3
 
     def _local_errors(self, step: float) -> dict[int, float]:
-        return {2: self._local} if self._explicit else super()._local_errors(step)
+        return {2: self._local_norm} if self._explicit else super()._local_errors(step)
 
     def _global_error(self, step: float) -> float:
         if not self._explicit:
