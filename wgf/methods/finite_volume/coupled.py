@@ -15,6 +15,7 @@ from wgf.numerics.arrays import Array
 from wgf.numerics.gmres import gmres
 from wgf.numerics.jumps import Jumps
 from wgf.numerics.vectors import distance, project
+from wgf.problem.discrete import pushes
 from wgf.problem.discrete.faces import WALLS
 from wgf.problem.problem import Problem
 
@@ -49,8 +50,8 @@ class CoupledNewton:
 
     def adrift(self, q: Array) -> bool:
         """Does the drift alone carry some of the mass, with too little diffusion to damp its ripples?"""
-        bends = self._flow.bends
-        return bends is not None and q.take(self._faces.low, mode="clip").sum(where=bends[1] != 0) > 1e-3
+        flow, least = self._flow, 0.1 if self._degenerate else 1e-3  # the edge of a front is soon left behind
+        return flow.bends is not None and pushes.drifting(self._faces.cells, q, flow.up, flow.down, flow.bends) > least
 
     def rate(self, q: Array, t: float, tau: float = 1.0, exact: bool = True) -> Array:
         """dq/dt, at which the matrix is then linearised. Unless `exact`, the multigrid may keep its old rates."""
@@ -165,12 +166,11 @@ class CoupledNewton:
         if not self._degenerate or not len(cells := np.flatnonzero(change > 8 * before + 1e-100)):
             return None
         assert self._energy
-        masses = q.copy()
-        masses[cells] = change[cells] * np.sqrt(1 + self.tau * self.outflow[cells])
-        _, slope, exponent = self._energy.variation(np.log(masses + 1e-300), np.zeros(q.size))
-        stiffness, a = self.tau * (slope * self._fluxes.conductance)[cells], np.broadcast_to(exponent, q.shape)[cells]
-        q[cells] = np.minimum(q[cells], masses[cells] / np.maximum(stiffness / 30, 1) ** (1 / np.maximum(a, 1)))
-        return fronts.Piles(cells, masses[cells], stiffness, a)
+        masses = change[cells] * np.sqrt(1 + self.tau * self.outflow[cells])
+        _, slope, a = self._energy.local(np.log(masses + 1e-300), cells)
+        stiffness = self.tau * slope * self._fluxes.conductance[cells]
+        q[cells] = np.minimum(q[cells], masses / np.maximum(stiffness / 30, 1) ** (1 / np.maximum(a, 1)))
+        return fronts.Piles(cells, masses, stiffness, a)
 
     @cached_property
     def _log_target(self) -> Array:

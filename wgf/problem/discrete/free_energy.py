@@ -14,6 +14,7 @@ from wgf.numerics.arrays import Array
 from wgf.numerics.hops import CLIFF
 from wgf.numerics.threads import blockwise
 from wgf.numerics.vectors import distance, project
+from wgf.problem.discrete.faces import Indices
 from wgf.problem.discrete.grid_energy import GridEnergy
 from wgf.problem.divergences import TINY, Divergence
 from wgf.problem.energy import FDivergence
@@ -35,7 +36,7 @@ class Diffusion(NamedTuple):
         empty = log_p == -np.inf
         return cls(energy.divergence, np.where(empty, log_p[~empty].min() - CLIFF, log_p), energy.scale)
 
-    def log_ratio(self, log_shares: Array, part: slice = slice(None)) -> Array:
+    def log_ratio(self, log_shares: Array, part: slice | Indices = slice(None)) -> Array:
         return (log_shares - self.log_target[part]).clip(*self.divergence.span)
 
 
@@ -109,18 +110,23 @@ class FreeEnergy:
         value, slope, exponent = np.empty((3, potential.size))
 
         def evaluate(part: slice) -> None:
-            value[part], slope[part] = potential[part] + self.linear * log_shares[part], self.linear + 1e-300
-            bend = slope[part].copy()
-            for term in self.nonlinear:
-                log_u = term.log_ratio(log_shares[part], part)
-                _, diffusivity, power = term.divergence.pressure(log_u)
-                value[part] += term.scale * term.divergence.variation(log_u)
-                slope[part] += term.scale * diffusivity
-                bend += term.scale * diffusivity * power
-            exponent[part] = bend / slope[part]
+            own, slope[part], exponent[part] = self.local(log_shares[part], part)
+            value[part] = potential[part] + own
 
         blockwise(evaluate, potential.size, 4)
         return Variation(value, slope, exponent)
+
+    def local(self, log_shares: Array, cells: slice | Indices) -> Variation:
+        """The `variation` with no potential, in the `cells` for which `log_shares` is given."""
+        value, slope = self.linear * log_shares, np.full(log_shares.size, self.linear + 1e-300)
+        bend = slope.copy()
+        for term in self.nonlinear:
+            log_u = term.log_ratio(log_shares, cells)
+            _, diffusivity, power = term.divergence.pressure(log_u)
+            value += term.scale * term.divergence.variation(log_u)
+            slope += term.scale * diffusivity
+            bend += term.scale * diffusivity * power
+        return Variation(value, slope, bend / slope)
 
     def parts(self, shares: Array, t: float) -> list[float]:
         """The value of each term. The round-off of their sum is that of the largest."""

@@ -130,3 +130,13 @@ def action(cells: Indices, q: Array, least: float, flux: Array, weight: Array) -
     for k in range(len(flux)):
         total += flux[k] / max((q[cells[1, k]] + q[cells[2, k]]) / 2, least) * flux[k] / (weight[k] + 1e-290)
     return total
+
+
+@kernel
+def drifting(cells: Indices, q: Array, up: Array, down: Array, bends: Array) -> float:
+    """The share that lies below limited faces which mass crosses nearly all one way."""
+    total = 0.0
+    for k in range(len(up)):
+        if bends[1, k] and min(up[k], down[k]) < 0.3 * max(up[k], down[k]):
+            total += q[min(cells[1, k], len(q) - 1)]
+    return total
