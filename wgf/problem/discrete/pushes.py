@@ -12,12 +12,14 @@ from wgf.numerics.arrays import Array
 from wgf.numerics.jit import kernel
 from wgf.problem.discrete.faces import Indices
 
+ONE_WAY = 600  # the cell Péclet number from which no mass goes back; so little would only make slow, subnormal products
+
 
 def rates(diffusion: Array, drift: Array) -> Array:
     """The rates up and down through faces, from D/h² and v/h, and the weight of the low cell in d flux/d drift."""
     with np.errstate(all="ignore"):
         speed = np.abs(drift)
-        peclet = np.fmin(np.fmax(speed / diffusion, 1e-100), 700)
+        peclet = np.fmin(np.fmax(speed / diffusion, 1e-100), ONE_WAY)
         return _rates(diffusion, drift, peclet, np.expm1(peclet))
 
 
@@ -25,7 +27,7 @@ def rates(diffusion: Array, drift: Array) -> Array:
 def _rates(diffusion: Array, drift: Array, peclet: Array, grown: Array) -> Array:
     rates = np.empty((3, len(drift)))
     for k in range(len(drift)):
-        against = peclet[k] / grown[k]
+        against = peclet[k] / grown[k] if peclet[k] < ONE_WAY else 0.0
         downwind = 0.5 if peclet[k] < 1e-4 else against * (against + peclet[k] - 1) / peclet[k]
         rates[0, k] = diffusion[k] * against + max(drift[k], 0.0)
         rates[1, k] = diffusion[k] * against + max(-drift[k], 0.0)
