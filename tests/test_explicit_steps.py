@@ -53,7 +53,7 @@ def test_barenblatts_solution_for_any_power(m):
         for t in (0.1, 1.1)
     )
     result = solve(Power(m), start, grid, [1], mass="as-given")
-    assert not result.steps["iterations"].any()
+    assert not result.steps["iterations"][1:].any()
     assert l1(result, exact) < 3e-5 * m**3 * result.mass[0]  # a steeper front is rougher
 
 

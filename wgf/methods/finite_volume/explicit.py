@@ -15,7 +15,8 @@ from wgf.numerics.stabilised import Stages, stages_for
 from wgf.numerics.threads import each_of
 from wgf.problem.divergences import TINY, Alpha, Divergence
 
-MOST_STAGES = 45  # of a half step
+MOST_STAGES = 60  # of a half step
+FIRST_STAGES = 11  # the most to begin with: steps grow, and a change of kind costs a dozen of them
 MOST_SETBACKS = 8  # on a steep target the stages may overshoot again and again, and are then given up
 FINEST = 1e-5  # tolerance, below which a high order wins even at a front
 FULLEST = 1e20  # q/p, whose powers must not overflow
@@ -39,7 +40,7 @@ class Spreading(Relaxing):
         peak = min(float(max(fine.max(), rough.max())), FULLEST)
         self._radius = 2 * self._outflow * self._divergence.scale * peak ** (self._divergence.a - 1)
         stages = stages_for(self._radius * min(size.length, goal - self.time) / 2)
-        affordable = stages <= MOST_STAGES / (1 if self._explicit else 1.5)
+        affordable = stages <= (MOST_STAGES if self._explicit else FIRST_STAGES)
         self._explicit = affordable and peak < FULLEST and self._setbacks < MOST_SETBACKS
         size.order = 2 if self._explicit else min(size.order, max(len(self._history) - 1, 1))
         instead = super()._attempt(goal)

@@ -44,6 +44,11 @@ class GlobalError:
     def vector(self) -> Array:
         return self._rows[self._now]
 
+    @property
+    def share(self) -> float:
+        """The most of the tolerance that one step may err by. What the estimate misses adds up like a random walk."""
+        return 0.4 / math.sqrt(self._unseen + 1) if self.lasting else math.inf
+
     def resume(self, vector: Array, norm: float) -> None:
         """Set out with the error that an earlier run has left."""
         self._rows[self._now], self.norm = vector, norm
@@ -63,11 +68,8 @@ class GlobalError:
         # While the norm holds steady, a step's effect is the part of it that is renewed: a twelfth, or less.
         effect = max(norm - self.norm, norm / 12, 1e-300)
         lately = (self.forgotten**2 * local_norm / effect) ** (1 / 3)
+        self.forgotten = 1.0 if self.lasting else min(max(lately, 1), MOST_FORGOTTEN)
         self._unseen += self.lasting
-        if self.lasting:  # what the estimate does not see adds up like a random walk
-            self.forgotten = min(5 / math.sqrt(self._unseen), 1)
-        else:
-            self.forgotten = min(max(lately, 1), MOST_FORGOTTEN)
         self._now, self._before, self._local = self._local, self._now, self._before
         self._last_step, self.norm = step, norm
 

@@ -108,7 +108,8 @@ class Stepper(ABC):
         slack = (self._strict_from / time) ** self._lenience
         limit = max(min(slack * self._tolerance, self._trusted), self._tolerance)
         room = max(0.65 * limit - self.error.norm, 0.02 * limit, 0.01 * self.error.norm)
-        return limit, max(min(0.2 * room * self.error.forgotten, self._bearable, self._trusted / 2), AT_REST / 100)
+        allowance = min(0.2 * room * self.error.forgotten, self.error.share * limit, self._bearable, self._trusted / 2)
+        return limit, max(allowance, AT_REST / 100)
 
     def _local_errors(self, step: float) -> dict[int, float]:
         """Norms of the local error at this order, whose vector is kept, and at the orders that may come next."""
