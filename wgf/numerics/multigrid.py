@@ -91,9 +91,14 @@ class Multigrid:
             self._coarsest.solve(residual, x)
 
     @property
+    def exact(self) -> bool:
+        """Is the grid solved directly, whatever the tolerance?"""
+        return not self._levels
+
+    @property
     def sure(self) -> bool:
         """Have recent solves shown that one cycle leaves less than a tenth of the error?"""
-        return self._contraction < 0.1 or not self._levels
+        return self._contraction < 0.1 or self.exact
 
     def cycle(self, residual: Array) -> Array:
         """An approximation of x that is linear in b. The next call overwrites it."""

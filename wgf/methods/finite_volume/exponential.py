@@ -74,9 +74,9 @@ class _Window:
         precision = min(budget / start.distance, 1e-4) * shift / last
         probes = sorted({last, wanted[0], wanted[len(wanted) // 4]}, reverse=True)
         while not space.exhausted and not (space.size >= 4 and all(map(accurate, probes))):
-            weight = (
-                min(max(max(map(space.error, [*probes, 2 * shift])) / start.distance, 1e-9), 1) if space.size else 3
-            )
+            weight = 3.0
+            if space.size and not self._solver.exact:
+                weight = min(max(max(map(space.error, [*probes, 2 * shift])) / start.distance, 1e-9), 1)
             space.grow(self._resolve, min(precision / weight, 0.03))
             self._solves += 1
         earlier = (wanted[0] / 1.5**k for k in range(1, 9))
