@@ -76,5 +76,5 @@ class BlowUp:
             flanks.append(line[beside].max())
         if min(flanks) >= SHARP * peak:
             return False
-        diffusion = energy.variation(np.log(shares + 1e-300), np.zeros(shares.size)).slope[top]
+        diffusion = energy.local(np.log([peak + 1e-300]), slice(top, top + 1)).slope[0]
         return bool(self._depth * peak > 0.1 * diffusion)

@@ -55,22 +55,23 @@ class Stages:
         """The end of a step from `start`. The next step overwrites it."""
         self._stages = stages
         _sweep(self._rates, self._halves, self._floor, _weights(stages), step, self._grids, self._powers)
-        return self._end
+        return self._values[self._end]
 
     def repeat(self, step: float) -> Array:
         """Go on from the end of the last step, with as many stages."""
-        self.start[:] = self._end
+        self.start[:] = self._values[self._end]
         return self.advance(step, self._stages)
 
     def blend(self, start: float, slope: float, end: float, out: Array) -> None:
         """Set `out` to a weighted sum of the last step's start, its length times the rate there, and its end."""
         weights, euler = np.zeros(4), slope / _weights(self._stages)[1, -1]
-        weights[START], weights[EULER], weights[2 + self._stages % 2] = start - euler, euler, end
+        weights[START], weights[EULER], weights[self._end] = start - euler, euler, end
         combine(weights, self._values, out)
 
     @property
-    def _end(self) -> Array:
-        return self._values[2 + self._stages % 2]
+    def _end(self) -> int:
+        """The place of the last stage."""
+        return 2 + self._stages % 2
 
 
 @inline

@@ -42,12 +42,12 @@ def _slides(grid: Grid, shares: Array, before: Array) -> bool:
 
     Any mass outside it may pull it, and for good reason.
     """
-    from scipy import ndimage
-
-    q, change = shares.reshape(grid.shape), shares - before
+    q = shares.reshape(grid.shape)
     if any(q.take([0, -1], k).max() > TRACE for k in range(grid.ndim)):
         return False
-    clump = q > 0.01 * q.max()
+    from scipy import ndimage
+
+    clump, change = q > 0.01 * q.max(), shares - before
     if ndimage.label(clump)[1] > 1 or q[~ndimage.binary_dilation(clump, iterations=3)].sum() > TRACE:
         return False
     slopes = np.stack([(np.roll(q, 1, k) - np.roll(q, -1, k)).ravel() for k in range(grid.ndim)], 1)
@@ -68,17 +68,17 @@ class Rest:
         self._renewals = max(problem.grid.shape) ** 2 if diffusing else 10 * max(problem.grid.shape)
         self._steps, self._mark, self._drift = 0, (0.0, problem.shares), math.inf
         self._last = 0.0, math.inf  # a time, and the motion then
-        self._before = problem.shares if _same_everywhere(problem) else None
+        self._may_slide, self._before = _same_everywhere(problem), problem.shares
 
     def reached(self, time: float, shares: Array, motion: float, speed: float) -> bool:
         """After each step, in which the shares moved at the rate `motion` and were renewed at the rate `speed`."""
         if time * speed > FOREVER[self._problem.grid.ndim] or time >= 1e280:
             return True
         crossing, self._steps = self._renewals / speed, self._steps + 1
-        before, self._before = self._before, None if self._before is None else shares
+        before, self._before = self._before, shares
         if self._unique or time < crossing:
             return False
-        if motion * crossing < STILL or (before is not None and _slides(self._problem.grid, shares, before)):
+        if motion * crossing < STILL or (self._may_slide and _slides(self._problem.grid, shares, before)):
             return True
         stalled = self._steps % WINDOW == 0 and self._stalled(time, shares, crossing)
         even, self._last = time > 1.2 * self._last[0] and motion > 0.9 * self._last[1], (time, motion)

@@ -11,6 +11,7 @@ import numpy as np
 from wgf.numerics.arrays import Array
 from wgf.numerics.jit import kernel
 from wgf.problem.discrete.faces import Indices
+from wgf.problem.divergences import TINY
 
 ONE_WAY = 600  # the cell Péclet number from which no mass goes back; so little would only make slow, subnormal products
 
@@ -130,7 +131,7 @@ def action(cells: Indices, q: Array, least: float, flux: Array, weight: Array) -
     """Σ flux²/(weight q), with q the mean of a face's two cells but at least `least`."""
     total = 0.0
     for k in range(len(flux)):
-        total += flux[k] / max((q[cells[1, k]] + q[cells[2, k]]) / 2, least) * flux[k] / (weight[k] + 1e-290)
+        total += flux[k] / max((q[cells[1, k]] + q[cells[2, k]]) / 2, least) * flux[k] / (weight[k] + TINY)
     return total
 
 
